@@ -1,0 +1,121 @@
+package cloud
+
+import (
+	"context"
+	"time"
+
+	"berth.internal/berth/internal/finding"
+)
+
+// Driver is all that the rest of berth knows of one cloud.
+type Driver struct {
+	// Name is the value of --cloud-provider.
+	Name string
+	// Load reads a cloud config and the environment. It makes no call and opens no
+	// credential file, because explain -f runs away from the cluster. Its error
+	// lists every mistake, one to a line.
+	Load func(Source, Options) (Config, error)
+	// IsDump reports whether UTF-8 text starts like a dump of this cloud. It must
+	// also say yes to a truncated one, so that Dump.Add can report it.
+	IsDump func(data []byte) bool
+}
+
+// Source is a cloud config as stored, in whatever encoding it was saved.
+type Source struct {
+	// Name is the file's path or the Secret's name. It is empty when there is no
+	// config at all.
+	Name string
+	Data []byte
+}
+
+// Options are the command-line settings that adapters read.
+type Options struct {
+	// ClusterName is --cluster-name.
+	ClusterName string
+	// Routes is true when the route controller will run.
+	Routes bool
+	// MultiProject is GCE's --enable-multi-project.
+	MultiProject bool
+	// NodeLabels is vSphere's --node-labels.
+	NodeLabels map[string]string
+}
+
+// Config is a cloud config that has been read and checked.
+type Config interface {
+	Traits() Traits
+	// Warnings lists what is odd but harmless, such as unknown keys.
+	Warnings() []finding.Finding
+	// Connect returns a Provider for the live cloud. It fails only for a mistake
+	// that no retry can mend, such as a missing CA file. It makes no call: whatever
+	// has to be discovered is discovered by the first look-up that needs it, and
+	// tried again by the next.
+	Connect(Env) (Provider, error)
+	// NewDump returns an empty offline view of the cloud.
+	NewDump() Dump
+}
+
+// Dump is a Provider that answers from the output of the cloud's CLI, through the
+// same conversion and matching as the live one. It uses no credentials or network.
+type Dump interface {
+	Provider
+	// Add reads one file for which Driver.IsDump said yes. An instance that appears
+	// in several files counts once.
+	Add(name string, data []byte) error
+}
+
+// Env is what a live Provider may use of its surroundings.
+type Env struct {
+	// UserAgent identifies berth to the cloud.
+	UserAgent string
+	// Secret reads a Kubernetes Secret. It is cheap, and returns the current value.
+	// It is nil when there is no cluster.
+	Secret func(ctx context.Context, namespace, name string) (map[string][]byte, error)
+	// OnCall, when set, hears of every request; see Called.
+	OnCall func(operation, result string, took time.Duration)
+}
+
+// Called reports one request to the cloud, retries included. operation comes from a
+// fixed set. err is nil for any definite answer, "not found" among them.
+func (e Env) Called(operation string, took time.Duration, err error) {
+	if e.OnCall == nil {
+		return
+	}
+	result := "ok"
+	if err != nil {
+		result = string(AsError(err).Failure)
+	}
+	e.OnCall(operation, result, took)
+}
+
+// Allocator is what --cidr-allocator-type=CloudAllocator means on a cloud.
+type Allocator uint8
+
+// The allocators.
+const (
+	// NoAllocator means that berth never sets pod CIDRs here, whatever the flags.
+	NoAllocator Allocator = iota
+	// CopyRanges takes pod CIDRs from Instance.PodRanges.
+	CopyRanges
+	// CarveWithMasks carves --cluster-cidr by Instance.PodMasks.
+	CarveWithMasks
+)
+
+// Traits are the facts about a cloud and its config that hold for every instance.
+type Traits struct {
+	// Routes is true when Connect's Provider is a Router.
+	Routes    bool
+	Allocator Allocator
+	// PodRangeName, when set, names the PodRange that is meant for pods.
+	PodRangeName, PodRangeSetting string
+	// OutOfService adds the out-of-service taint to the shutdown taint.
+	OutOfService bool
+	// KeepNodes, when set, names a setting that forbids deleting Nodes.
+	KeepNodes string
+	// NewNodeGrace is the least age at which a Node is deleted for plain absence.
+	NewNodeGrace time.Duration
+	// RestartOnChange makes the manager exit when its config file changes.
+	RestartOnChange bool
+	// NodeAgent, when set, says how to retire the per-node agent that initialises
+	// Nodes while the cloud-node controller is off.
+	NodeAgent string
+}

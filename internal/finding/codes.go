@@ -1,0 +1,90 @@
+package finding
+
+// Code names a kind of finding. Codes are a public interface: add, but never rename.
+type Code string
+
+// The codes. docs/findings.md describes each.
+const (
+	CloudDenied       Code = "CloudDenied"
+	CloudUnreachable  Code = "CloudUnreachable"
+	ProviderIDInvalid Code = "ProviderIDInvalid"
+	InstanceAmbiguous Code = "InstanceAmbiguous"
+	InstanceNotFound  Code = "InstanceNotFound"
+	LabelInvalid      Code = "LabelInvalid"
+
+	ConfigKeyUnknown Code = "ConfigKeyUnknown"
+
+	ClusterUnreadable Code = "ClusterUnreadable"
+	NodeWriteRefused  Code = "NodeWriteRefused"
+
+	NodeIPInvalid         Code = "NodeIPInvalid"
+	NodeIPNotOnInstance   Code = "NodeIPNotOnInstance"
+	NodeIPExcluded        Code = "NodeIPExcluded"
+	NoUsableAddress       Code = "NoUsableAddress"
+	FamilyMissing         Code = "FamilyMissing"
+	AddressAmbiguous      Code = "AddressAmbiguous"
+	AddressesUnreported   Code = "AddressesUnreported"
+	SelectorUnmatched     Code = "SelectorUnmatched"
+	PrimaryAddressChanged Code = "PrimaryAddressChanged"
+
+	PodCIDRMissing   Code = "PodCIDRMissing"
+	PodCIDRStale     Code = "PodCIDRStale"
+	PodCIDRExhausted Code = "PodCIDRExhausted"
+	PodCIDROverlap   Code = "PodCIDROverlap"
+	PodCIDRIgnored   Code = "PodCIDRIgnored"
+	RouteFailed      Code = "RouteFailed"
+	NetworkNotReady  Code = "NetworkNotReady"
+
+	DeletionHeld Code = "DeletionHeld"
+
+	ControllerMissing     Code = "ControllerMissing"
+	NodeUninitialized     Code = "NodeUninitialized"
+	DuplicateAddress      Code = "DuplicateAddress"
+	DuplicateProviderID   Code = "DuplicateProviderID"
+	HostPodIPMismatch     Code = "HostPodIPMismatch"
+	PrimaryFamilyMismatch Code = "PrimaryFamilyMismatch"
+	ProviderIDMissing     Code = "ProviderIDMissing"
+	LoadBalancerUnserved  Code = "LoadBalancerUnserved"
+)
+
+// catalogue lists every code with its severity, causes before their symptoms.
+var catalogue = []struct {
+	code     Code
+	severity Severity
+}{
+	{ControllerMissing, Error},
+	{CloudDenied, Error},
+	{CloudUnreachable, Error},
+	{DeletionHeld, Error},
+	{ProviderIDInvalid, Error},
+	{InstanceAmbiguous, Error},
+	{InstanceNotFound, Error},
+	{ClusterUnreadable, Error},
+	{NodeIPInvalid, Error},
+	{NodeIPNotOnInstance, Error},
+	{NodeIPExcluded, Error},
+	{NoUsableAddress, Error},
+	{NodeWriteRefused, Error},
+	{NodeUninitialized, Error},
+	{DuplicateProviderID, Error},
+	{DuplicateAddress, Error},
+	{PodCIDRStale, Error},
+	{PodCIDROverlap, Error},
+	{PodCIDRExhausted, Error},
+	{PodCIDRMissing, Error},
+	{RouteFailed, Error},
+	{NetworkNotReady, Error},
+	{HostPodIPMismatch, Error},
+
+	{ConfigKeyUnknown, Warning},
+	{PrimaryAddressChanged, Warning},
+	{PrimaryFamilyMismatch, Warning},
+	{AddressesUnreported, Warning},
+	{FamilyMissing, Warning},
+	{SelectorUnmatched, Warning},
+	{AddressAmbiguous, Warning},
+	{LabelInvalid, Warning},
+	{PodCIDRIgnored, Warning},
+	{ProviderIDMissing, Warning},
+	{LoadBalancerUnserved, Warning},
+}

@@ -1,0 +1,117 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
+)
+
+// pageTimeout is the API server's own limit for a request. Without one, a server
+// that accepts a connection and says nothing would hold a command for ever.
+const pageTimeout = time.Minute
+
+// Live lists the given kinds, a page at a time. It fails if Nodes are asked for and
+// cannot be read. Any other kind that cannot be read gets a Gap in its Coverage.
+func Live(ctx context.Context, client kubernetes.Interface, kinds ...Kind) (*Snapshot, error) {
+	ctx = klog.NewContext(ctx, klog.Logger{})
+	b := newBuilder()
+	b.snapshot.Live, b.snapshot.Taken = true, time.Now()
+	for _, kind := range kinds {
+		err := b.list(ctx, client, kind, metav1.NamespaceAll)
+		switch {
+		case err == nil:
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case kind == Nodes:
+			return nil, NodesError(err)
+		default:
+			b.snapshot.Coverage[kind] = b.fallBack(ctx, client, kind, err)
+		}
+	}
+	return b.finish(), nil
+}
+
+// homes are the namespaces that hold most of what matters of each kind.
+var homes = map[Kind]string{
+	Pods: metav1.NamespaceSystem, Leases: metav1.NamespaceSystem,
+	Services: metav1.NamespaceDefault, Events: metav1.NamespaceDefault,
+}
+
+// fallBack reads what a role that is bound in one namespace may see.
+func (b *builder) fallBack(ctx context.Context, client kubernetes.Interface, kind Kind, err error) Coverage {
+	switch home := homes[kind]; {
+	case apierrors.IsNotFound(err):
+		return Coverage{Gap: "this cluster has no " + kind.Resource()}
+	case !apierrors.IsForbidden(err):
+		return Coverage{Gap: fmt.Sprintf("listing %s failed: %v", kind.Resource(), err)}
+	case home != "" && b.list(ctx, client, kind, home) == nil:
+		coverage := b.snapshot.Coverage[kind]
+		coverage.Gap = fmt.Sprintf("you may list %s in %s, but not in all namespaces", kind.Resource(), home)
+		return coverage
+	}
+	return Coverage{Gap: "you may not list " + kind.Resource()}
+}
+
+func (b *builder) list(ctx context.Context, client kubernetes.Interface, kind Kind, namespace string) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, pageTimeout)
+		defer cancel()
+		return page(ctx, client, kind, namespace, options)
+	})
+	pages.PageBufferSize = 1
+	err := pages.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
+		b.add(object)
+		return nil
+	})
+	if err == nil {
+		b.count(kind, 0)
+	}
+	return err
+}
+
+func page(ctx context.Context, client kubernetes.Interface, kind Kind, namespace string, options metav1.ListOptions) (runtime.Object, error) {
+	switch kind {
+	case Nodes:
+		return client.CoreV1().Nodes().List(ctx, options)
+	case Pods:
+		return client.CoreV1().Pods(namespace).List(ctx, options)
+	case Services:
+		return client.CoreV1().Services(namespace).List(ctx, options)
+	case ServiceCIDRs:
+		return client.NetworkingV1().ServiceCIDRs().List(ctx, options)
+	case Leases:
+		options.FieldSelector = "metadata.namespace!=" + corev1.NamespaceNodeLease
+		return client.CoordinationV1().Leases(namespace).List(ctx, options)
+	case Events:
+		options.FieldSelector = "involvedObject.kind=Node"
+		return client.CoreV1().Events(namespace).List(ctx, options)
+	}
+	return nil, fmt.Errorf("unknown kind %q", kind)
+}
+
+// NodesError words a failure to read a cluster's Nodes, and says what to do.
+func NodesError(err error) error {
+	fix := "Check that `kubectl get nodes` works."
+	request, unsent := errors.AsType[*url.Error](err)
+	switch {
+	case apierrors.IsForbidden(err):
+		fix = "Use an identity whose role may list and watch nodes."
+	case apierrors.IsUnauthorized(err):
+		fix = "The cluster refused the credentials: log in again, or choose another --context."
+	case unsent:
+		if u, bad := url.Parse(request.URL); bad == nil {
+			return fmt.Errorf("cannot reach the cluster at %s: %w\n%s", u.Host, request.Err, fix)
+		}
+	}
+	return fmt.Errorf("cannot read the cluster's Nodes: %w\n%s", err, fix)
+}

@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 30m
+  build-tags: [moto, kubelet, scheduler, ship]
 linters:
   default: standard
   enable:

@@ -1,0 +1,74 @@
+# Every distinct build setting compiles all dependencies again, which takes minutes.
+# So everything is built without cgo and with no flags, except the race target.
+export CGO_ENABLED := 0
+
+# Each test package may run an API server, and too many at once starve each other.
+TEST_PACKAGES_AT_ONCE ?= 2
+TESTFLAGS ?=
+SOAK_FAULTS ?= 1000
+FUZZTIME ?= 30s
+CLOUD ?= aws
+BENCHFLAGS ?=
+
+TAGS := moto,kubelet,scheduler,ship
+SERVERS := etcd kube-apiserver
+BERTH := $(CURDIR)/bin/berth
+
+# $(call with,PROGRAMS) starts a command line. It installs what is missing of the
+# programs, and puts them on the PATH.
+with = PATH="$$(CGO_ENABLED=0 go run ./hack/tools $(1))" && export PATH &&
+
+# Results are never cached, because they depend on programs that Go does not track.
+# Vetting is left to the lint target.
+GOTEST = go test -count=1 -vet=off -timeout=60m -p=$(TEST_PACKAGES_AT_ONCE) $(TESTFLAGS)
+
+.DEFAULT_GOAL := help
+.PHONY: help build demo bench test test-moto test-kubelet test-scheduler test-ship test-race soak fuzz lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-16s%s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/berth and bin/berth-sim
+	@echo "Building. The first build compiles four cloud SDKs and takes minutes."
+	go build -o bin/ ./cmd/berth ./cmd/berth-sim
+
+demo: build ## Bring up nodes on a simulated cloud (CLOUD=aws|azure|gce|vsphere)
+	bin/berth-sim demo --cloud=$(CLOUD)
+
+bench: build ## Measure berth against the API server's own speed (BENCHFLAGS=...)
+	bin/berth-sim bench $(BENCHFLAGS)
+
+test test-moto test-kubelet test-scheduler test-ship soak: export BERTH_BINARY := $(BERTH)
+
+test: build ## Run the tests that need only etcd and kube-apiserver
+	$(call with,$(SERVERS)) $(GOTEST) ./...
+
+test-moto: build ## Test against moto, an independent EC2
+	$(call with,$(SERVERS) moto_server) $(GOTEST) -tags=moto -run=Moto $$(git grep --untracked -l '^//go:build moto' -- '*.go' | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
+
+test-kubelet: build ## Test with a real kubelet (Linux; needs containerd, runc and ip)
+	$(call with,$(SERVERS) kubelet) $(GOTEST) -tags=kubelet ./test/kubelet
+
+test-scheduler: build ## Test the network gate with the real scheduler
+	$(call with,$(SERVERS) kube-controller-manager kube-scheduler) $(GOTEST) -tags=scheduler -run=Scheduler ./test/e2e
+
+test-ship: build ## Test the chart, the image and the installed binary
+	$(call with,$(SERVERS) helm) $(GOTEST) -tags=ship ./test/ship
+
+test-race: export CGO_ENABLED := 1
+test-race: export BERTH_BINARY := $(CURDIR)/bin/race/berth
+test-race: ## Run the tests, and berth in them, with the race detector (needs a C compiler)
+	go build -race -o "$$BERTH_BINARY" ./cmd/berth
+	$(call with,$(SERVERS)) $(GOTEST) -race ./...
+
+soak: build ## Run berth through SOAK_FAULTS faults
+	$(call with,$(SERVERS)) BERTH_SOAK_FAULTS=$(SOAK_FAULTS) $(GOTEST) -timeout=0 -v ./test/soak
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	sh hack/fuzz.sh $(FUZZTIME)
+
+lint: ## Run go vet and golangci-lint on all code, under every build tag
+	go vet -tags=$(TAGS) ./...
+	$(call with,golangci-lint) golangci-lint run ./...
+
+-include hack/ship.mk

@@ -10,6 +10,7 @@ const (
 	ProviderIDInvalid Code = "ProviderIDInvalid"
 	InstanceAmbiguous Code = "InstanceAmbiguous"
 	InstanceNotFound  Code = "InstanceNotFound"
+	LabelMissing      Code = "LabelMissing"
 	LabelInvalid      Code = "LabelInvalid"
 
 	ConfigKeyUnknown Code = "ConfigKeyUnknown"
@@ -59,6 +60,7 @@ var catalogue = []struct {
 	{ProviderIDInvalid, Error},
 	{InstanceAmbiguous, Error},
 	{InstanceNotFound, Error},
+	{LabelMissing, Error},
 	{ClusterUnreadable, Error},
 	{NodeIPInvalid, Error},
 	{NodeIPNotOnInstance, Error},

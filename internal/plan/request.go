@@ -1,0 +1,131 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	v1 "k8s.io/api/core/v1"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/finding"
+)
+
+// request is an address that the kubelet asks for, and the type that it gets.
+type request struct {
+	*candidate
+	kind v1.NodeAddressType
+}
+
+// RequestedIPs reads the kubelet's annotation: one address, or one of each family.
+// An empty one asks for nothing.
+func RequestedIPs(text string) ([]netip.Addr, error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, nil
+	}
+	parts := strings.SplitN(text, ",", 3)
+	if len(parts) > 2 {
+		return nil, fmt.Errorf("%s holds more than two addresses", quote(text))
+	}
+	var addrs []netip.Addr
+	for _, part := range parts {
+		a, err := cloud.ParseAddr(part)
+		if err != nil {
+			return nil, fmt.Errorf("%s is not an IP address", quote(part))
+		}
+		if why := unusable(a); why != "" {
+			return nil, fmt.Errorf("%s cannot be a Node's address (%s)", a, why)
+		}
+		addrs = append(addrs, a)
+	}
+	if len(addrs) == 2 && addrs[0].Is4() == addrs[1].Is4() {
+		return nil, fmt.Errorf("%s and %s are both %s", addrs[0], addrs[1], cloud.FamilyOf(addrs[0]))
+	}
+	return addrs, nil
+}
+
+// readRequests checks the kubelet's --node-ip against the instance and the settings.
+func (c *chooser) readRequests() {
+	addrs, err := RequestedIPs(c.old.Annotations[AnnotationNodeIP])
+	if err != nil {
+		c.block(finding.NodeIPInvalid, fmt.Sprintf("The kubelet's --node-ip cannot be used: %v. The instance has %s", err, list(c.usable())),
+			"Set the kubelet's --node-ip to one address of the instance, or one of each family, or remove it; then restart the kubelet")
+		return
+	}
+	for _, a := range addrs {
+		cand := c.find(a)
+		if cand == nil {
+			c.block(finding.NodeIPNotOnInstance,
+				fmt.Sprintf("The kubelet asks for %s, which the instance does not have. It has %s", a, list(c.usable())),
+				"Set the kubelet's --node-ip to one of those, or remove it, and restart the kubelet; or give the instance that address")
+			continue
+		}
+		kind := c.requestedType(cand)
+		if cand.unusable != "" {
+			c.block(finding.NodeIPExcluded, fmt.Sprintf("The kubelet asks for %s, which cannot be published: %s. The instance has %s", a, cand.unusable, list(c.usable())),
+				"Set the kubelet's --node-ip to one of those, or remove it, and restart the kubelet")
+		} else if e := c.excluded(cand, kind); e != nil {
+			c.block(finding.NodeIPExcluded, fmt.Sprintf("The kubelet asks for %s. The instance has it, but %s", a, e.why),
+				fmt.Sprintf("Change %s to allow it and restart berth, or change the kubelet's --node-ip and restart the kubelet", e.setting))
+		} else {
+			c.requests = append(c.requests, request{cand, kind})
+		}
+	}
+}
+
+// find returns the instance's entry for an address: a usable one if there is one,
+// and an internal one before an external one.
+func (c *chooser) find(a netip.Addr) *candidate {
+	var best *candidate
+	for _, cand := range c.all {
+		if cand.Addr == a && (best == nil || cand.unusable == "" && (best.unusable != "" || best.Role == cloud.External)) {
+			best = cand
+		}
+	}
+	return best
+}
+
+// requestedType is InternalIP wherever the cloud and its selectors leave the choice.
+func (c *chooser) requestedType(cand *candidate) v1.NodeAddressType {
+	if cand.Role == cloud.Either && matchRank(c.rules.External, cand) >= 0 && matchRank(c.rules.Internal, cand) < 0 {
+		return v1.NodeExternalIP
+	}
+	return typeOf(cand.Role)
+}
+
+func (c *chooser) requestRank(kind v1.NodeAddressType, cand *candidate) int {
+	return rank(c.requests, request{cand, kind})
+}
+
+// grantRequests adds the requested addresses, and drops those that they displace.
+func (c *chooser) grantRequests() {
+	for _, kind := range ipTypes {
+		var asked []*candidate
+		for _, r := range c.requests {
+			if r.kind == kind {
+				asked = append(asked, r.candidate)
+			}
+		}
+		if len(asked) == 0 {
+			continue
+		}
+		if !c.rules.RequestKeepsOthers {
+			for _, cand := range c.chosen[kind] {
+				cand.why = "the kubelet's --node-ip asks for another " + string(kind)
+			}
+			c.chosen[kind] = nil
+		}
+		c.chosen[kind] = appendNew(c.chosen[kind], asked...)
+	}
+	if c.rules.OnePerFamily {
+		c.followInternal()
+	}
+	for _, r := range c.requests {
+		r.why = "the kubelet's --node-ip asks for it"
+	}
+}
+
+func (c *chooser) requested(kind v1.NodeAddressType) bool {
+	return slices.ContainsFunc(c.requests, func(r request) bool { return r.kind == kind })
+}

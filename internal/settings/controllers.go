@@ -1,0 +1,84 @@
+package settings
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/cloud-provider/names"
+)
+
+// IPAMController is the long name of the pod CIDR controller, as GCE's manager has it.
+const IPAMController = "node-ipam-controller"
+
+// lackingControllers are upstream's optional controllers. They are off unless named.
+var lackingControllers = []string{"tagging", "gkenetworkparamset", "gke-service-lb-controller", "gke-tenant-controller-manager"}
+
+// ControllerNames returns the long name of every controller that --controllers may name.
+func ControllerNames() []string {
+	return append([]string{
+		names.CloudNodeController, names.CloudNodeLifecycleController, names.NodeRouteController, IPAMController, names.ServiceLBController,
+	}, lackingControllers...)
+}
+
+// ControllersOffByDefault returns those that * leaves out.
+func ControllersOffByDefault() []string { return slices.Clone(lackingControllers) }
+
+// ControllerAliases maps short names to long ones.
+func ControllerAliases() map[string]string {
+	aliases := names.CCMControllerAliases()
+	maps.Copy(aliases, map[string]string{
+		"node-ipam": IPAMController, "nodeipam": IPAMController,
+		"gke-service": "gke-service-lb-controller", "gke-tenant": "gke-tenant-controller-manager",
+	})
+	return aliases
+}
+
+// selection is --controllers, read as the stock manager reads it: the first mention
+// of a controller decides.
+type selection struct {
+	all   bool
+	named map[string]bool
+}
+
+func (s selection) runs(name string) bool {
+	if on, named := s.named[name]; named {
+		return on
+	}
+	return s.all
+}
+
+func (r *resolver) controllers() selection {
+	s := selection{named: map[string]bool{}}
+	aliases := ControllerAliases()
+	for _, word := range r.Controllers {
+		if word == "*" {
+			s.all = true
+			continue
+		}
+		name, off := strings.CutPrefix(word, "-")
+		if long, ok := aliases[name]; ok {
+			name = long
+		}
+		if !slices.Contains(ControllerNames(), name) {
+			r.refuse("--controllers: %q is no controller; use *, cloud-node, cloud-node-lifecycle, route or node-ipam, each with or without a leading -", word)
+		} else if _, seen := s.named[name]; !seen {
+			s.named[name] = !off
+		}
+	}
+	if s.named[names.ServiceLBController] || s.named["gke-service-lb-controller"] {
+		r.refuse("--controllers asks for the Service load balancer controller, which berth does not have. " + sideBySide)
+	} else if s.runs(names.ServiceLBController) {
+		r.WatchLoadBalancers = true
+		r.notice("Service load balancers are not served. If the cluster has any, they stop following its Nodes. " + sideBySide)
+	}
+	for _, name := range lackingControllers {
+		if s.named[name] {
+			r.notice("The controller %s is not running: berth does not have it. Run it in upstream's manager beside berth.", name)
+		}
+	}
+	return s
+}
+
+const sideBySide = "Keep upstream's manager running with --controllers=service, and run berth beside it with " +
+	"--controllers=*,-service and a --leader-elect-resource-name and --secure-port of its own (the chart's sideBySide value does)."

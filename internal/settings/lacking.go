@@ -1,0 +1,59 @@
+package settings
+
+import (
+	"fmt"
+
+	"github.com/spf13/pflag"
+)
+
+// lackingFlags defines upstream's flags for features that berth does not have. They
+// are accepted so that a manifest needs no edit, and each one that is set is named
+// at start-up. A flag's usage text is its feature.
+func lackingFlags() *pflag.FlagSet {
+	const (
+		tagging       = "AWS instance tagging"
+		loadBalancers = "Service load balancers"
+	)
+	fs := pflag.NewFlagSet("upstream", pflag.ContinueOnError)
+	for name, feature := range map[string]string{
+		"tags":                           tagging,
+		"resources":                      tagging,
+		"tagging-controller-rate-limit":  tagging,
+		"tagging-controller-burst-limit": tagging,
+		"tagging-controller-concurrent-node-syncs": tagging,
+		"node-filter-requirements":                 "Azure's Node filtering (label Nodes berth.internal/ignore=true)",
+		"node-label-selector":                      "Azure's Node filtering (label Nodes berth.internal/ignore=true)",
+		"node-exclude-labels":                      "Azure's Node filtering (label Nodes berth.internal/ignore=true)",
+	} {
+		fs.String(name, "", feature)
+	}
+	for name, feature := range map[string]string{
+		"tagging-controller-enable-batching":       tagging,
+		"enable-node-filtering":                    "Azure's Node filtering (label Nodes berth.internal/ignore=true)",
+		"enable-multi-networking":                  "GKE multi-networking",
+		"enable-multi-subnet-cluster":              "GKE multi-subnet clusters",
+		"enable-gke-tenant-controller":             "the GKE tenant controller",
+		"enable-rbs-default-l4-netlb":              loadBalancers,
+		"enable-l4-lb-annotations":                 loadBalancers,
+		"enable-l4-deny-firewall":                  loadBalancers,
+		"enable-l4-deny-firewall-rollback-cleanup": loadBalancers,
+		"enable-l4-ilb-fine-grained-lock":          loadBalancers,
+	} {
+		fs.Bool(name, false, feature)
+	}
+	fs.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	return fs
+}
+
+func (f *Flags) lackingNotices() []string {
+	var notices []string
+	if f.lacking == nil {
+		return nil
+	}
+	f.lacking.VisitAll(func(flag *pflag.Flag) {
+		if flag.Value.String() != flag.DefValue {
+			notices = append(notices, fmt.Sprintf("--%s has no effect: berth does not have %s.", flag.Name, flag.Usage))
+		}
+	})
+	return notices
+}

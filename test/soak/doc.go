@@ -1,0 +1,7 @@
+// Package soak runs two replicas of the real binary on a real API server while Nodes
+// come and go and faults overlap, and checks every version of every Node.
+// docs/reliability.md describes the method.
+//
+// BERTH_SOAK_FAULTS is the number of faults over all clouds, and BERTH_SOAK_SEED
+// picks the schedule.
+package soak

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/api/option"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
 // method is a method of the Compute API.
@@ -52,13 +53,13 @@ type client struct {
 	// direct has no proxy, which could not reach the metadata server.
 	direct *http.Transport
 
-	login      cached[login]
+	login      adapt.Cached[login]
 	loginPause cloud.Holdoff
 	tokenLimit *rate.Limiter
 	// exchangeFailure is token-url's last. Only the caller that fills login uses it.
 	exchangeFailure *cloud.Error
 
-	service cached[*compute.Service]
+	service adapt.Cached[*compute.Service]
 	// pauses holds a *pause for each method and project, as the rate quotas do.
 	pauses sync.Map
 }
@@ -101,15 +102,15 @@ func (c *client) authorized() *http.Client {
 
 // session returns the API and a token. The API's address may depend on the credentials.
 func (c *client) session(ctx context.Context) (*compute.Service, string, error) {
-	l, err := c.login.get(ctx, func() (login, time.Duration, error) { return c.logIn(ctx) })
+	l, err := c.login.Get(ctx, func() (login, time.Duration, error) { return c.logIn(ctx) })
 	if err != nil {
 		return nil, "", err
 	}
-	service, err := c.service.get(ctx, func() (*compute.Service, time.Duration, error) {
+	service, err := c.service.Get(ctx, func() (*compute.Service, time.Duration, error) {
 		endpoint := cmp.Or(c.endpoint, "https://compute."+cmp.Or(l.universe, "googleapis.com")+"/compute/v1/")
 		service, err := compute.NewService(ctx, option.WithHTTPClient(c.authorized()), option.WithEndpoint(endpoint))
 		if err != nil {
-			return nil, 0, failure(cloud.Rejected, "Google's client library cannot be set up: "+printable(err.Error()),
+			return nil, 0, adapt.Fail(cloud.Rejected, "Google's client library cannot be set up: "+adapt.Printable(err.Error()),
 				"Check the manager's environment variables that start with GOOGLE_API_", err)
 		}
 		service.UserAgent = c.env.UserAgent
@@ -143,7 +144,7 @@ func (c *client) call(ctx context.Context, m method, project string, do func(con
 	failed := c.apiFailure(m, project, err)
 	c.env.Called(m.name, time.Since(start), failed)
 	if statusOf(err) == http.StatusUnauthorized {
-		c.login.forget()
+		c.login.Forget()
 		c.loginPause.Note(failed)
 	} else {
 		pause.failed(failed)
@@ -183,7 +184,7 @@ func (c *client) pages(ctx context.Context, m method, project string, read func(
 	for {
 		err := c.call(ctx, m, project, func(ctx context.Context, s *compute.Service) (err error) {
 			if token, err = read(ctx, s, token); err == nil && seen[token] {
-				return errUnreadable
+				return adapt.ErrUnreadable
 			}
 			return err
 		})

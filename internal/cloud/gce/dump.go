@@ -16,6 +16,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 	"berth.internal/berth/internal/conf"
 )
 
@@ -180,9 +181,9 @@ func (r *dumpReader) value(decoder *json.Decoder, array bool) error {
 func wordJSON(err error, data []byte, start int) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(mismatch.Value, " ")
-		return fmt.Errorf("%s is a JSON %s, which Compute Engine never gives there", cmp.Or(printable(mismatch.Field), "an entry"), kind)
+		return fmt.Errorf("%s is a JSON %s, which Compute Engine never gives there", cmp.Or(adapt.Printable(mismatch.Field), "an entry"), kind)
 	}
-	if is[*json.SyntaxError](err) {
+	if adapt.Is[*json.SyntaxError](err) {
 		// Only a scan of the whole value gives an offset from a known place.
 		err = json.NewDecoder(bytes.NewReader(data[start:])).Decode(new(struct{}))
 	}

@@ -1,40 +1,24 @@
 package gce
 
 import (
-	"context"
-	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"google.golang.org/api/googleapi"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
-const (
-	// refusedPause spaces out attempts with credentials that were refused.
-	refusedPause = 10 * time.Second
-	// longestPause bounds a Retry-After: the rate quotas refill each minute.
-	longestPause = 5 * time.Minute
-)
-
-// errUnreadable is a reply that parses, but is not what was asked for.
-var errUnreadable = errors.New("unreadable reply")
+// refusedPause spaces out attempts with credentials that were refused.
+const refusedPause = 10 * time.Second
 
 var requiredPermission = regexp.MustCompile(`Required '(compute\.[A-Za-z.]+)' permission`)
-
-func failure(kind cloud.Failure, cause, fix string, err error) *cloud.Error {
-	return &cloud.Error{Failure: kind, Problem: cloud.Problem{Cause: cause, Fix: fix}, Err: err}
-}
 
 func statusOf(err error) int {
 	if e, ok := errors.AsType[*googleapi.Error](err); ok {
@@ -65,94 +49,50 @@ func hasReason(e *googleapi.Error, reasons ...string) bool {
 func (c *client) apiFailure(m method, project string, err error) *cloud.Error {
 	e, ok := errors.AsType[*googleapi.Error](err)
 	if !ok {
-		return noAnswer("the Compute Engine API", "Check that the manager can reach the API, and api-endpoint in the cloud config", err)
+		return adapt.NoAnswer("the Compute Engine API", "Check that the manager can reach the API, and api-endpoint in the cloud config", err)
 	}
 	var result *cloud.Error
 	switch {
 	case e.Code == http.StatusTooManyRequests || hasReason(e, "rateLimitExceeded", "userRateLimitExceeded", "RATE_LIMIT_EXCEEDED"):
-		result = failure(cloud.Throttled, "Compute Engine is limiting the rate of requests in the project "+project,
+		result = adapt.Fail(cloud.Throttled, "Compute Engine is limiting the rate of requests in the project "+project,
 			"berth slows down and retries. If this lasts, raise the project's Compute Engine API rate quotas", err)
 	case hasReason(e, "quotaExceeded", "QUOTA_EXCEEDED"):
-		result = failure(cloud.Rejected, "Compute Engine has no quota left: "+printable(e.Message),
+		result = adapt.Fail(cloud.Rejected, "Compute Engine has no quota left: "+adapt.Printable(e.Message),
 			"Raise that quota in the project "+project+", or delete routes that are not in use. Alias ranges (--cidr-allocator-type=CloudAllocator) need no routes", err)
 	case e.Code == http.StatusUnauthorized:
-		result = failure(cloud.Denied, "Compute Engine refused the manager's credentials", c.credentialsFix(), err)
+		result = adapt.Fail(cloud.Denied, "Compute Engine refused the manager's credentials", c.credentialsFix(), err)
 		result.RetryAfter = refusedPause
 	case e.Code == http.StatusForbidden:
 		result = forbidden(m, project, e)
 	case e.Code >= http.StatusInternalServerError || e.Code == http.StatusRequestTimeout:
-		result = failure(cloud.Unreachable, "the Compute Engine API reports an error on its own side",
+		result = adapt.Fail(cloud.Unreachable, "the Compute Engine API reports an error on its own side",
 			"berth retries. If this lasts, see Google Cloud's status page", err)
 	case e.Message == "":
-		result = failure(cloud.Unreachable, fmt.Sprintf("the reply to %s was HTTP %d, and not from the Compute Engine API", m.name, e.Code),
+		result = adapt.Fail(cloud.Unreachable, fmt.Sprintf("the reply to %s was HTTP %d, and not from the Compute Engine API", m.name, e.Code),
 			"Check api-endpoint in the cloud config, and any proxy", err)
 	default:
-		result = failure(cloud.Rejected, fmt.Sprintf("Compute Engine refused %s: %s", m.name, printable(e.Message)), m.fix, err)
+		result = adapt.Fail(cloud.Rejected, fmt.Sprintf("Compute Engine refused %s: %s", m.name, adapt.Printable(e.Message)), m.fix, err)
 	}
-	result.RetryAfter = max(result.RetryAfter, retryAfter(e.Header))
+	result.RetryAfter = max(result.RetryAfter, adapt.RetryAfter(e.Header))
 	return result
 }
 
 func forbidden(m method, project string, e *googleapi.Error) *cloud.Error {
 	switch {
 	case hasReason(e, "accessNotConfigured"):
-		return failure(cloud.Denied, "the Compute Engine API is not enabled for the project "+project+", or for that of the credentials",
+		return adapt.Fail(cloud.Denied, "the Compute Engine API is not enabled for the project "+project+", or for that of the credentials",
 			"Enable compute.googleapis.com, or correct project-id in the cloud config", e)
 	case hasReason(e, "insufficientPermissions"):
-		return failure(cloud.Denied, "the access scopes of the manager's token do not allow "+m.name,
+		return adapt.Fail(cloud.Denied, "the access scopes of the manager's token do not allow "+m.name,
 			"Give the manager's VM the access scope cloud-platform or compute-rw", e)
 	case strings.Contains(e.Message, "'locations/"):
 		// A zone that does not exist is refused like this, and says nothing of the role.
-		return failure(cloud.Rejected, fmt.Sprintf("Compute Engine refused %s: %s", m.name, printable(e.Message)), m.fix, e)
+		return adapt.Fail(cloud.Rejected, fmt.Sprintf("Compute Engine refused %s: %s", m.name, adapt.Printable(e.Message)), m.fix, e)
 	}
 	permission := m.permission
 	if named := requiredPermission.FindStringSubmatch(e.Message); named != nil {
 		permission = named[1]
 	}
-	return failure(cloud.Denied, fmt.Sprintf("Compute Engine denied %s in the project %s", m.name, project),
+	return adapt.Fail(cloud.Denied, fmt.Sprintf("Compute Engine denied %s in the project %s", m.name, project),
 		fmt.Sprintf("Grant the manager's service account the permission %s there. If it has it, check project-id and VPC Service Controls", permission), e)
-}
-
-// noAnswer words a failure below HTTP without the addresses and ports in err.
-func noAnswer(peer, fix string, err error) *cloud.Error {
-	var cause string
-	timeout, isNetwork := errors.AsType[net.Error](err)
-	switch {
-	case errors.Is(err, context.Canceled):
-		cause = "the call to %s was cancelled"
-	case is[*net.DNSError](err):
-		cause = "the name of %s cannot be resolved"
-		fix = "Check the manager's DNS: it must not depend on cluster DNS, which waits for Nodes. " + fix
-	case isNetwork && timeout.Timeout():
-		cause = "%s did not answer in time"
-	case is[*tls.CertificateVerificationError](err):
-		cause = "the certificate of %s is not trusted"
-	case errors.Is(err, errUnreadable), is[*json.SyntaxError](err), is[*json.UnmarshalTypeError](err):
-		cause = "%s sent a reply that cannot be read"
-	default:
-		cause = "the connection to %s failed"
-	}
-	return failure(cloud.Unreachable, fmt.Sprintf(cause, peer), fix, err)
-}
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
-}
-
-func retryAfter(header http.Header) time.Duration {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return min(time.Duration(seconds)*time.Second, longestPause)
-	}
-	if when, err := http.ParseTime(value); err == nil {
-		return min(max(time.Until(when), 0), longestPause)
-	}
-	return 0
-}
-
-// printable makes another party's text fit for one line of a condition or a terminal.
-func printable(s string) string {
-	words := strings.FieldsFunc(s, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	return fmt.Sprintf("%.400s", strings.Join(words, " "))
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
 const (
@@ -187,7 +188,7 @@ func (s *search) read(ctx context.Context, t target, regionZones func() ([]strin
 	}
 	a := decide(t, regionOf(s.localZone), slices.Concat(found...))
 	if a.Outcome == cloud.Absent && unsearched != nil {
-		a = unknown(failure(cloud.Denied, "there is no instance named "+t.name+" in "+s.localZone+", and berth may not search the region's other zones",
+		a = unknown(adapt.Fail(cloud.Denied, "there is no instance named "+t.name+" in "+s.localZone+", and berth may not search the region's other zones",
 			"Grant the manager's service account the permission compute.instances.list or compute.zones.list", unsearched))
 	}
 	return a, nil

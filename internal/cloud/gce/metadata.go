@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"cloud.google.com/go/compute/metadata"
+
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
 // askMetadata reads one path from the metadata server, and hands it to accept.
@@ -35,7 +37,7 @@ func (c *client) askMetadata(ctx context.Context, operation, path, fix string, a
 		case cause != nil:
 			return cause
 		case err == nil && !accept(strings.TrimSpace(value)):
-			return errUnreadable
+			return adapt.ErrUnreadable
 		}
 		return err
 	})

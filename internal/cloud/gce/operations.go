@@ -11,6 +11,7 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
 const (
@@ -39,7 +40,7 @@ func (p *provider) write(ctx context.Context, m method, project string, start op
 				return nil
 			}
 			if err != nil || next == nil || next.Name == "" {
-				return cmp.Or(err, errUnreadable)
+				return cmp.Or(err, adapt.ErrUnreadable)
 			}
 			op = next
 			return nil

@@ -12,6 +12,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
 // recheck is how long a region's zones and a missing permission are remembered.
@@ -20,9 +21,9 @@ const recheck = 5 * time.Minute
 // provider is the live cloud.
 type provider struct {
 	*client
-	ownProject          cached[home]
-	ownZone, ownNetwork cached[string]
-	ownZones            cached[[]string]
+	ownProject          adapt.Cached[home]
+	ownZone, ownNetwork adapt.Cached[string]
+	ownZones            adapt.Cached[[]string]
 	// getOnly holds, by project, the time until which lists are not tried.
 	getOnly sync.Map
 }
@@ -54,21 +55,21 @@ func (p *provider) setting(ctx context.Context, value, key, path string, form *r
 }
 
 func (p *provider) localZone(ctx context.Context) (string, error) {
-	return p.ownZone.get(ctx, func() (string, time.Duration, error) {
+	return p.ownZone.Get(ctx, func() (string, time.Duration, error) {
 		zone, err := p.setting(ctx, p.zone, "local-zone", "instance/zone", zoneName)
 		return zone, 0, err
 	})
 }
 
 func (p *provider) networkName(ctx context.Context) (string, error) {
-	return p.ownNetwork.get(ctx, func() (string, time.Duration, error) {
+	return p.ownNetwork.Get(ctx, func() (string, time.Duration, error) {
 		name, err := p.setting(ctx, p.network, "network-name", "instance/network-interfaces/0/network", resourceName)
 		return name, 0, err
 	})
 }
 
 func (p *provider) home(ctx context.Context) (home, error) {
-	return p.ownProject.get(ctx, func() (home, time.Duration, error) {
+	return p.ownProject.Get(ctx, func() (home, time.Duration, error) {
 		project, err := p.setting(ctx, p.project, "project-id", "project/project-id", projectName)
 		if err != nil || !isNumber(project) {
 			return home{id: project}, 0, err
@@ -84,7 +85,7 @@ func (p *provider) resolve(ctx context.Context, number string) (home, time.Durat
 	err := p.call(ctx, getProject, number, func(ctx context.Context, s *compute.Service) error {
 		project, err := s.Projects.Get(number).Fields("name").Context(ctx).Do()
 		if err != nil || project == nil || !projectName.MatchString(project.Name) {
-			return cmp.Or(err, errUnreadable)
+			return cmp.Or(err, adapt.ErrUnreadable)
 		}
 		h.id = project.Name
 		return nil
@@ -92,20 +93,20 @@ func (p *provider) resolve(ctx context.Context, number string) (home, time.Durat
 	if !mayNot(err) {
 		return h, 0, err
 	}
-	h.unresolved = failure(cloud.Denied, "project-id is the number "+number+", and berth may not ask which project ID that is",
+	h.unresolved = adapt.Fail(cloud.Denied, "project-id is the number "+number+", and berth may not ask which project ID that is",
 		"Set project-id to the project's ID, or grant the manager's service account the permission compute.projects.get", err)
 	return h, recheck, nil
 }
 
 // regionZones returns the zones of the manager's region.
 func (p *provider) regionZones(ctx context.Context, project, localZone string) ([]string, error) {
-	return p.ownZones.get(ctx, func() ([]string, time.Duration, error) {
+	return p.ownZones.Get(ctx, func() ([]string, time.Duration, error) {
 		zones, region := []string{localZone}, regionOf(localZone)
 		err := p.pages(ctx, listZones, project, func(ctx context.Context, s *compute.Service, token string) (string, error) {
 			page, err := s.Zones.List(project).Filter(matching("name", region+"-.*")).PageToken(token).
 				Fields("kind,nextPageToken,items/name").Context(ctx).Do()
 			if err != nil || page == nil || page.Kind == "" || slices.Contains(page.Items, nil) {
-				return "", cmp.Or(err, errUnreadable)
+				return "", cmp.Or(err, adapt.ErrUnreadable)
 			}
 			for _, zone := range page.Items {
 				if regionOf(zone.Name) == region && !slices.Contains(zones, zone.Name) {

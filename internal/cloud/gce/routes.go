@@ -10,6 +10,7 @@ import (
 	compute "google.golang.org/api/compute/v1"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
 // What upstream writes, and recognises its routes by.
@@ -69,7 +70,7 @@ func (p *provider) routes(ctx context.Context, n network, filter string) (routes
 	err = p.pages(ctx, listRoutes, n.project, func(ctx context.Context, s *compute.Service, token string) (string, error) {
 		page, err := s.Routes.List(n.project).Filter(filter).PageToken(token).Fields(routeFields).Context(ctx).Do()
 		if err != nil || page == nil || page.Kind == "" || slices.Contains(page.Items, nil) {
-			return "", cmp.Or(err, errUnreadable)
+			return "", cmp.Or(err, adapt.ErrUnreadable)
 		}
 		for _, raw := range page.Items {
 			if lastElement(raw.Network) != n.name {
@@ -77,7 +78,7 @@ func (p *provider) routes(ctx context.Context, n network, filter string) (routes
 			}
 			route, err := p.convertRoute(raw)
 			if err != nil {
-				return "", errUnreadable
+				return "", adapt.ErrUnreadable
 			}
 			routes = append(routes, route)
 		}
@@ -91,10 +92,10 @@ func (p *provider) routes(ctx context.Context, n network, filter string) (routes
 
 func (c *config) convertRoute(raw *compute.Route) (cloud.Route, error) {
 	cidr, err := parseRange(raw.DestRange)
-	route := cloud.Route{Name: printable(raw.Name), CIDR: cidr}
+	route := cloud.Route{Name: adapt.Printable(raw.Name), CIDR: cidr}
 	hop, toInstance := parseInstanceLink(raw.NextHopInstance)
 	if !toInstance {
-		route.Hop = printable(lastElement(cmp.Or(raw.NextHopIp, raw.NextHopGateway, raw.NextHopIlb, raw.NextHopNetwork,
+		route.Hop = adapt.Printable(lastElement(cmp.Or(raw.NextHopIp, raw.NextHopGateway, raw.NextHopIlb, raw.NextHopNetwork,
 			raw.NextHopPeering, raw.NextHopVpnTunnel, raw.NextHopHub, "another kind of next hop")))
 		return route, err
 	}

@@ -22,6 +22,7 @@ const (
 	ReasonWaitingForCNI      = "WaitingForCNI"
 	ReasonWaitingForPods     = "WaitingForPods"
 	ReasonGateOpen           = "NetworkGateOpen"
+	ReasonNoRouteTable       = "NoRouteTable"
 )
 
 // NetworkPatience is how long a Node may wait for its network without a finding.
@@ -30,7 +31,7 @@ const NetworkPatience = 5 * time.Minute
 // IsManagerReason reports whether a NetworkUnavailable reason is ours to overwrite.
 func IsManagerReason(reason string) bool {
 	return slices.Contains([]string{
-		ReasonRouteCreated, ReasonNoRouteCreated, ReasonNodeInitialization, ReasonWaitingForCNI, ReasonWaitingForPods, ReasonGateOpen,
+		ReasonRouteCreated, ReasonNoRouteCreated, ReasonNodeInitialization, ReasonWaitingForCNI, ReasonWaitingForPods, ReasonGateOpen, ReasonNoRouteTable,
 	}, reason)
 }
 
@@ -57,6 +58,8 @@ const (
 type RouteState struct {
 	// Managed is true once the cluster is known to have a route table.
 	Managed bool
+	// NoTable is true when the cloud has said that there is none.
+	NoTable bool
 	Status  RouteStatus
 	// Problem says why the routes failed, or why they could not be listed.
 	Problem cloud.Problem
@@ -135,6 +138,8 @@ func (p *planner) wantedNetwork(current *v1.NodeCondition) *v1.NodeCondition {
 		if hasRanges && p.instance != nil {
 			return up
 		}
+	case p.Routes.NoTable && isTrue(current) && current.Reason == ReasonNoRouteCreated:
+		return networkCondition(v1.ConditionFalse, ReasonNoRouteTable, "The cluster has no route table, so the Node waits for no route.")
 	case IsGated(p.old), p.initialising && p.policy.Gate.Kind == GatePods && p.GatePodReady:
 		return networkCondition(v1.ConditionFalse, ReasonGateOpen, "The network gate no longer holds the Node.")
 	}

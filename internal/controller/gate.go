@@ -1,0 +1,91 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"berth.internal/berth/internal/plan"
+)
+
+// staleReadiness is how long a pod that was Ready before its Node registered is
+// doubted. It may be left from an earlier machine of that name, and by then the new
+// kubelet has said so.
+const staleReadiness = 30 * time.Second
+
+// CheckGate refuses a gate that may not read its pods, since it would hold every new
+// Node for ever. If the API server cannot say, the watch keeps trying.
+func CheckGate(ctx context.Context, client kubernetes.Interface, gate plan.Gate) error {
+	if gate.Kind != plan.GatePods {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	for _, verb := range []string{"list", "watch"} {
+		review, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: gate.Namespace, Verb: verb, Resource: "pods"},
+			},
+		}, metav1.CreateOptions{})
+		if err == nil && !review.Status.Allowed {
+			return fmt.Errorf("--network-gate=pods: berth may not %s pods in the namespace %s; give its role list and watch on them", verb, gate.Namespace)
+		}
+	}
+	return nil
+}
+
+// watchGate follows the gate's pods, and returns a node.Options.GateOpen.
+func watchGate(ctx context.Context, client kubernetes.Interface, gate plan.Gate, replan func(node string)) func(*v1.Node) (bool, time.Time) {
+	const byNode = "node"
+	changed := func(object any) {
+		if pod, ok := object.(*v1.Pod); ok && pod.Spec.NodeName != "" {
+			replan(pod.Spec.NodeName)
+		}
+	}
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ListerWatcher: cache.NewFilteredListWatchFromClient(client.CoreV1().RESTClient(), "pods", gate.Namespace,
+			func(o *metav1.ListOptions) { o.LabelSelector = gate.Selector }),
+		ObjectType: &v1.Pod{},
+		Transform:  trimPod,
+		Indexers:   cache.Indexers{byNode: func(object any) ([]string, error) { return []string{object.(*v1.Pod).Spec.NodeName}, nil }},
+		Handler:    cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, object any) { changed(object) }},
+	})
+	go informer.RunWithContext(ctx)
+	return func(node *v1.Node) (open bool, recheck time.Time) {
+		pods, _ := store.(cache.Indexer).ByIndex(byNode, node.Name)
+		for _, object := range pods {
+			for _, ready := range object.(*v1.Pod).Status.Conditions {
+				trusted := node.CreationTimestamp.Add(staleReadiness)
+				if !ready.LastTransitionTime.Before(&node.CreationTimestamp) || time.Now().After(trusted) {
+					return true, time.Time{}
+				}
+				recheck = trusted
+			}
+		}
+		return false, recheck
+	}
+}
+
+// trimPod keeps a pod's Node, and its Ready condition only while that counts.
+func trimPod(object any) (any, error) {
+	pod, ok := object.(*v1.Pod)
+	if !ok {
+		return object, nil
+	}
+	trimmed := &v1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
+		Spec:       v1.PodSpec{NodeName: pod.Spec.NodeName},
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == v1.PodReady && c.Status == v1.ConditionTrue && pod.DeletionTimestamp == nil {
+			trimmed.Status.Conditions = []v1.PodCondition{c}
+		}
+	}
+	return trimmed, nil
+}

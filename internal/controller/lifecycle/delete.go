@@ -1,0 +1,89 @@
+package lifecycle
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"berth.internal/berth/internal/controller/events"
+	"berth.internal/berth/internal/controller/metrics"
+	"berth.internal/berth/internal/finding"
+	"berth.internal/berth/internal/plan"
+)
+
+const (
+	// ReasonDeleting is the reason of a deletion's Event, as upstream has it.
+	ReasonDeleting = "DeletingNode"
+	deleteWorkers  = 16
+	// evidenceLife is how long a verdict may wait for the API server. What is left by
+	// then is judged again.
+	evidenceLife = 45 * time.Second
+)
+
+type deletion struct {
+	*suspect
+	plan.Verdict
+}
+
+func (s *scope) deleteAll(ctx context.Context, condemned []deletion) {
+	ctx, cancel := context.WithTimeout(ctx, evidenceLife)
+	defer cancel()
+	var group errgroup.Group
+	group.SetLimit(deleteWorkers)
+	for _, d := range condemned {
+		group.Go(func() error {
+			err := s.delete(ctx, d)
+			switch {
+			case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
+				d.refusal = finding.New(finding.DeletionHeld, d.Node.Name, "The Node's instance is gone, but the API server refuses its deletion: "+err.Error(),
+					"Let berth delete nodes, or delete this one yourself")
+				s.tell(d.suspect, plan.Life{Checked: true, Held: d.refusal})
+			case err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
+				klog.ErrorS(err, "Cannot delete the Node, and will judge it again", "node", d.Node.Name)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+}
+
+func (s *scope) delete(ctx context.Context, d deletion) error {
+	latest, ok := s.Nodes.Latest(d.Node)
+	if !ok || !plan.Deletable(latest.Node, latest.Claim) || ctx.Err() != nil {
+		return nil
+	}
+	node := latest.Node
+	if s.Deleter == nil {
+		if !d.toldDry {
+			klog.InfoS("Dry run: would delete the Node", "node", node.Name, "evidence", d.Evidence)
+		}
+		d.toldDry = true
+		s.tell(d.suspect, plan.Life{Checked: true})
+		return nil
+	}
+	// The Event goes first, so that not even a crash leaves a deletion unexplained.
+	if d.refusal.Code == "" {
+		message := "Deleting the Node, which is not Ready, because its instance " + node.Spec.ProviderID + " is gone: " + d.Evidence + "."
+		if err := s.Events.Store(ctx, events.Event{Object: events.OfNode(node), Reason: ReasonDeleting, Message: message}); err != nil {
+			return err
+		}
+	}
+	// The version makes sure that the Node is still not Ready, and still not opted out.
+	err := s.Deleter.Delete(ctx, node.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &node.UID, ResourceVersion: &node.ResourceVersion},
+	})
+	if err != nil {
+		return err
+	}
+	kind := "absence"
+	if d.Proof {
+		kind = "proof"
+	}
+	metrics.Deletions.WithLabelValues(kind).Inc()
+	klog.InfoS("Deleted the Node", "node", node.Name, "providerID", node.Spec.ProviderID, "evidence", d.Evidence)
+	return nil
+}

@@ -1,0 +1,51 @@
+// Package pace says when the controllers try again.
+package pace
+
+import (
+	"context"
+	"time"
+
+	"berth.internal/berth/internal/cloud"
+)
+
+// longest leaves room for a call to time out within the promised 30 s between tries.
+const longest = 16 * time.Second
+
+// Retry returns the time of the next try after some failures in a row. Times lie on
+// a grid that all callers share, so that whatever is stuck is tried in one batch,
+// however many Nodes there are. A pause that err asks for is never cut short.
+func Retry(now time.Time, failures int, err error) time.Time {
+	step := min(time.Second<<min(max(failures-1, 0), 8), longest)
+	due := now.Truncate(step).Add(step)
+	if err != nil {
+		if asked := now.Add(cloud.AsError(err).RetryAfter); asked.After(due) {
+			return asked.Truncate(time.Second).Add(time.Second)
+		}
+	}
+	return due
+}
+
+// Sleep waits until a time, and reports whether ctx is still alive.
+func Sleep(ctx context.Context, until time.Time) bool {
+	timer := time.NewTimer(time.Until(until))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// Bell wakes a loop. Any number of rings before the loop listens count as one.
+type Bell chan struct{}
+
+// NewBell returns a Bell that has not rung.
+func NewBell() Bell { return make(Bell, 1) }
+
+// Ring never blocks.
+func (b Bell) Ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}

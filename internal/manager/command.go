@@ -1,0 +1,102 @@
+// Package manager is `berth controller`: the stock flags, lease, secure port and
+// credentials of k8s.io/cloud-provider around berth's own controllers.
+package manager
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cloud-provider/options"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/cli/globalflag"
+	"k8s.io/component-base/logs"
+	logsapi "k8s.io/component-base/logs/api/v1"
+	_ "k8s.io/component-base/logs/json/register"          // --logging-format=json
+	_ "k8s.io/component-base/metrics/prometheus/clientgo" // The stock client metrics.
+	_ "k8s.io/component-base/metrics/prometheus/version"  // The stock build metric.
+	"k8s.io/component-base/term"
+
+	"berth.internal/berth/internal/cli/cmdutil"
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/settings"
+	"berth.internal/berth/internal/version"
+)
+
+// manager holds the command line.
+type manager struct {
+	drivers []cloud.Driver
+	stock   *options.CloudControllerManagerOptions
+	logs    *logs.Options
+	own     settings.Flags
+	flags   *pflag.FlagSet
+	dryRun  bool
+	version string
+}
+
+// NewCommand returns the controller command.
+func NewCommand(drivers []cloud.Driver) (*cobra.Command, error) {
+	stock, err := options.NewCloudControllerManagerOptions()
+	if err != nil {
+		return nil, err
+	}
+	m := &manager{drivers: drivers, stock: stock, logs: logs.NewOptions()}
+	cmd := &cobra.Command{
+		Use:   "controller",
+		Short: "Run the cloud controller manager",
+		Long: `Run the cloud controller manager. It takes the flags and the cloud config of
+upstream's manager for the same cloud. Flags with no command do the same.`,
+		Example: cmdutil.Examples(`
+berth controller --cloud-provider=aws --cloud-config=/etc/kubernetes/cloud.conf
+
+# Log what would be written, beside the manager that runs today
+berth controller --dry-run --kubeconfig ~/.kube/config --cloud-provider=gce`),
+		Args: func(_ *cobra.Command, args []string) error {
+			// Templates leave empty arguments, which upstream passes over.
+			for _, arg := range args {
+				if arg != "" {
+					return fmt.Errorf("unexpected argument %q; a switch is written --flag=value", arg)
+				}
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if m.version != "false" {
+				fmt.Fprintln(cmd.OutOrStdout(), "berth", version.String())
+				return nil
+			}
+			return m.run(cmd.Context())
+		},
+	}
+	sets := m.flagSets()
+	m.flags = cmd.Flags()
+	m.flags.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
+	for _, name := range sets.Order {
+		m.flags.AddFlagSet(sets.FlagSets[name])
+	}
+	cmd.SetHelpFunc(func(cmd *cobra.Command, _ []string) {
+		columns, _, _ := term.TerminalSize(cmd.OutOrStdout())
+		fmt.Fprintf(cmd.OutOrStdout(), "%s\n\nExamples:\n%s\n", cmd.Long, cmd.Example)
+		cliflag.PrintSections(cmd.OutOrStdout(), sets, max(columns, 80))
+	})
+	return cmd, nil
+}
+
+func (m *manager) flagSets() cliflag.NamedFlagSets {
+	var sets cliflag.NamedFlagSets
+	own := sets.FlagSet("berth")
+	own.BoolVar(&m.dryRun, "dry-run", false, "Log what would be written, and write nothing. Takes no lease, no port and no per-controller credentials.")
+	m.own.AddFlags(own)
+	m.own.AddCloudFlags(sets.FlagSet("one cloud's"))
+
+	stock := m.stock.Flags(settings.ControllerNames(), settings.ControllersOffByDefault(), settings.ControllerAliases(), nil, nil)
+	for _, name := range stock.Order {
+		sets.FlagSet(name).AddFlagSet(stock.FlagSets[name])
+	}
+	global := sets.FlagSet("global")
+	global.StringVar(&m.version, "version", "false", "Print the version and quit.")
+	global.Lookup("version").NoOptDefVal = "true"
+	logsapi.AddFlags(m.logs, global)
+	globalflag.AddGlobalFlags(global, "berth", logs.SkipLoggingConfigurationFlags())
+	return sets
+}

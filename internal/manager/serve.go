@@ -1,0 +1,96 @@
+package manager
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	cloudprovider "k8s.io/cloud-provider"
+	"k8s.io/cloud-provider/app"
+	"k8s.io/cloud-provider/names"
+	genericapp "k8s.io/controller-manager/app"
+	genericcontroller "k8s.io/controller-manager/controller"
+	"k8s.io/klog/v2"
+
+	"berth.internal/berth/internal/controller"
+	"berth.internal/berth/internal/controller/pace"
+	"berth.internal/berth/internal/plan"
+	"berth.internal/berth/internal/settings"
+)
+
+// writerAccount is the ServiceAccount of --use-service-account-credentials that every
+// upstream manager's role lets change and delete Nodes.
+const writerAccount = "node-controller"
+
+// leader stands in for the cloud that app.Run wants. Run calls only Initialize, each
+// time it has won a lease.
+type leader struct {
+	cloudprovider.Interface
+	// leases is the number still to be won: two under leader migration.
+	leases atomic.Int32
+	start  func(cloudprovider.ControllerClientBuilder)
+}
+
+// Initialize implements cloudprovider.Interface.
+func (l *leader) Initialize(clients cloudprovider.ControllerClientBuilder, _ <-chan struct{}) {
+	if l.leases.Add(-1) == 0 {
+		go l.start(clients)
+	}
+}
+
+// serve runs the controllers for as long as the manager leads. Losing the lease ends
+// the process.
+func (m *manager) serve(ctx context.Context, o controller.Options) error {
+	config, err := m.stock.Config(settings.ControllerNames(), settings.ControllersOffByDefault(), settings.ControllerAliases(), nil, nil)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	failed := make(chan error, 1)
+	l := &leader{start: func(clients cloudprovider.ControllerClientBuilder) {
+		for failures := 1; ; failures++ {
+			var err error
+			if o.Writer, err = clients.Config(writerAccount); err == nil {
+				break
+			}
+			klog.ErrorS(err, "Cannot get the credentials of --use-service-account-credentials, and will try again", "serviceAccount", writerAccount)
+			if !pace.Sleep(ctx, pace.Retry(time.Now(), failures, nil)) {
+				return
+			}
+		}
+		o.Writer.UserAgent = "berth"
+		failed <- controller.Run(ctx, o)
+		stop()
+	}}
+	l.leases.Store(1)
+	if generic := config.ComponentConfig.Generic; generic.LeaderElection.LeaderElect && generic.LeaderMigrationEnabled {
+		l.leases.Store(2)
+	}
+	if err := app.Run(config.Complete(), l, healthChecks(o.Policy), nil, ctx.Done()); err != nil {
+		return err
+	}
+	select {
+	case err := <-failed:
+		return err
+	default:
+		return nil
+	}
+}
+
+// healthChecks registers each controller that runs under its stock name, which gives
+// it its entry in /healthz.
+func healthChecks(policy plan.Policy) map[string]app.InitFunc {
+	checks := map[string]app.InitFunc{}
+	for name, runs := range map[string]bool{
+		names.CloudNodeController: policy.Nodes, names.CloudNodeLifecycleController: policy.Lifecycle,
+		names.NodeRouteController: policy.Routes, settings.IPAMController: policy.Allocation != plan.NoAllocation,
+	} {
+		if runs {
+			checks[name] = func(context.Context, genericapp.ControllerContext) (genericcontroller.Interface, bool, error) {
+				return nil, true, nil
+			}
+		}
+	}
+	return checks
+}

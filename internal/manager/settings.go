@@ -1,0 +1,112 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"berth.internal/berth/internal/controller"
+	"berth.internal/berth/internal/settings"
+)
+
+// The stock defaults would be what limits berth, so these apply unless the flag is set.
+const (
+	// defaultWorkers keeps an API server busy, and is what then limits the rate of
+	// writes, together with the server's own priority and fairness.
+	defaultWorkers = 32
+	// defaultRoutePeriod only has to catch drift, since Node events drive routes.
+	defaultRoutePeriod = 2 * time.Minute
+)
+
+// resolve checks the whole command line and the cloud config, and reports all
+// mistakes at once. It returns a client with the manager's own identity.
+func (m *manager) resolve(ctx context.Context) (*settings.Setup, kubernetes.Interface, error) {
+	shared := m.stock.KubeCloudShared
+	m.own.Stock = settings.Stock{
+		CloudProvider: shared.CloudProvider.Name, CloudConfig: shared.CloudProvider.CloudConfigFile,
+		ClusterName: shared.ClusterName, ClusterCIDR: shared.ClusterCIDR,
+		AllocateNodeCIDRs: shared.AllocateNodeCIDRs, CIDRAllocatorType: shared.CIDRAllocatorType,
+		ConfigureCloudRoutes: shared.ConfigureCloudRoutes, Controllers: m.stock.Generic.Controllers,
+	}
+	if connection := &m.stock.Generic.ClientConnection; !m.flags.Changed("kube-api-qps") {
+		connection.QPS = -1
+	} else if !m.flags.Changed("kube-api-burst") {
+		connection.Burst = max(connection.Burst, int32(connection.QPS))
+	}
+	client, clientErr := m.client()
+	var secrets settings.SecretReader
+	if clientErr == nil {
+		secrets = settings.Secrets(client)
+	}
+	setup, err := m.own.Resolve(ctx, m.drivers, secrets)
+	mistakes := append([]error{err}, m.stockMistakes()...)
+	return setup, client, errors.Join(append(mistakes, clientErr)...)
+}
+
+// stockMistakes leaves the cloud's name and the controllers to package settings,
+// which words them better.
+func (m *manager) stockMistakes() (mistakes []error) {
+	name, controllers := &m.stock.KubeCloudShared.CloudProvider.Name, &m.stock.Generic.Controllers
+	typedName, typedControllers := *name, *controllers
+	*name, *controllers = "berth", nil
+	err := m.stock.Validate(nil, nil, nil, nil, nil)
+	*name, *controllers = typedName, typedControllers
+	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		mistakes = all.Errors()
+	}
+	o := m.tuning()
+	for _, period := range []struct {
+		flag  string
+		value time.Duration
+	}{{"node-status-update-frequency", o.Refresh}, {"node-monitor-period", o.MonitorPeriod}, {"route-reconciliation-period", o.RoutePeriod}} {
+		if period.value <= 0 {
+			mistakes = append(mistakes, fmt.Errorf("--%s: %v is no period; use one above zero, such as 10s", period.flag, period.value))
+		}
+	}
+	if o.Workers <= 0 {
+		mistakes = append(mistakes, fmt.Errorf("--concurrent-node-syncs: %d workers would do nothing; use 1 or more", o.Workers))
+	}
+	return mistakes
+}
+
+func (m *manager) tuning() controller.Options {
+	o := controller.Options{
+		Workers: defaultWorkers, RoutePeriod: defaultRoutePeriod, Refresh: m.stock.NodeStatusUpdateFrequency.Duration,
+	}
+	o.MonitorPeriod, _ = m.flags.GetDuration("node-monitor-period")
+	if m.flags.Changed("concurrent-node-syncs") {
+		o.Workers = int(m.stock.NodeController.ConcurrentNodeSyncs)
+	}
+	if m.flags.Changed("route-reconciliation-period") {
+		o.RoutePeriod = m.stock.KubeCloudShared.RouteReconciliationPeriod.Duration
+	}
+	return o
+}
+
+func (m *manager) client() (kubernetes.Interface, error) {
+	connection := m.stock.Generic.ClientConnection
+	var config *rest.Config
+	var err error
+	switch {
+	case connection.Kubeconfig != "" || m.stock.Master != "":
+		config, err = clientcmd.BuildConfigFromFlags(m.stock.Master, connection.Kubeconfig)
+	case m.dryRun:
+		// A dry run is typed at a shell, where kubectl's cluster is the one meant.
+		config, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+	default:
+		config, err = rest.InClusterConfig()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot find the cluster: %w; run berth in a pod, or give it --kubeconfig", err)
+	}
+	config.UserAgent, config.DisableCompression = "berth", true
+	config.ContentType, config.AcceptContentTypes = connection.ContentType, connection.AcceptContentTypes
+	config.QPS, config.Burst = connection.QPS, int(connection.Burst)
+	return kubernetes.NewForConfig(config)
+}

@@ -69,10 +69,18 @@ func (c *Cached[T]) fill(ctx context.Context, get func() (T, time.Duration, erro
 }
 
 // Forget makes the next Get fetch.
-func (c *Cached[T]) Forget() {
+func (c *Cached[T]) Forget() { c.ForgetIf(func(T) bool { return true }) }
+
+// ForgetIf is Forget for a value that another caller may have replaced already. It
+// reports whether the value was forgotten.
+func (c *Cached[T]) ForgetIf(stale func(T) bool) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if !c.valid || !stale(c.value) {
+		return false
+	}
 	c.valid = false
+	return true
 }
 
 // Peek returns the last value fetched, if there is one, however old.

@@ -82,10 +82,8 @@ func trimPod(object any) (any, error) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
 		Spec:       v1.PodSpec{NodeName: pod.Spec.NodeName},
 	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == v1.PodReady && c.Status == v1.ConditionTrue && pod.DeletionTimestamp == nil {
-			trimmed.Status.Conditions = []v1.PodCondition{c}
-		}
+	if ready := plan.GateCondition(pod); ready != nil {
+		trimmed.Status.Conditions = []v1.PodCondition{*ready}
 	}
 	return trimmed, nil
 }

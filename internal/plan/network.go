@@ -187,3 +187,13 @@ func Release(node *v1.Node, now time.Time) *v1.Node {
 	delete(next.Annotations, AnnotationPodCIDRs)
 	return next
 }
+
+// GateCondition returns a pod's Ready condition if the pod opens a gate, or else nil.
+func GateCondition(pod *v1.Pod) *v1.PodCondition {
+	for i, c := range pod.Status.Conditions {
+		if c.Type == v1.PodReady && c.Status == v1.ConditionTrue && pod.DeletionTimestamp == nil {
+			return &pod.Status.Conditions[i]
+		}
+	}
+	return nil
+}

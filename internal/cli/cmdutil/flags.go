@@ -4,9 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"berth.internal/berth/internal/cloud"
 )
 
 const filesFlag = "filename"
@@ -14,6 +17,16 @@ const filesFlag = "filename"
 // AddFilesFlag gives a command -f. A comma is part of a name, not a separator.
 func AddFilesFlag(cmd *cobra.Command) *[]string {
 	return cmd.Flags().StringArrayP(filesFlag, "f", nil, "read a `file`, a folder or - (stdin); repeatable")
+}
+
+// ErrNoNodesInFiles keeps the wrong file from passing for a healthy cluster.
+var ErrNoNodesInFiles = errors.New("the files hold no Node\nAdd the output of `kubectl get nodes -o yaml`")
+
+// IsAnyDump returns a snapshot.Files.IsDump that knows every cloud's dumps.
+func IsAnyDump(drivers []cloud.Driver) func([]byte) bool {
+	return func(head []byte) bool {
+		return slices.ContainsFunc(drivers, func(d cloud.Driver) bool { return d.IsDump(head) })
+	}
 }
 
 // Output is the value of -o.

@@ -1,0 +1,138 @@
+package plancmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"berth.internal/berth/internal/cli/cmdutil"
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/finding"
+	"berth.internal/berth/internal/plan"
+	"berth.internal/berth/internal/preview"
+	"berth.internal/berth/internal/settings"
+	"berth.internal/berth/internal/snapshot"
+	"berth.internal/berth/internal/version"
+)
+
+// preview reads the cluster and the cloud, or the files that stand for them, and plans.
+func (c *command) preview(cmd *cobra.Command, names []string) (report preview.Report, setup *settings.Setup, err error) {
+	ctx := cmd.Context()
+	var client kubernetes.Interface
+	var secrets settings.SecretReader
+	var clientErr error
+	if len(*c.files) == 0 {
+		if client, clientErr = c.connection.Client(); clientErr == nil {
+			secrets = settings.Secrets(client)
+		}
+	}
+	if setup, err = c.flags.Resolve(ctx, c.drivers, secrets); err != nil || clientErr != nil {
+		return report, nil, errors.Join(err, clientErr)
+	}
+	balancers := c.balancers && setup.WatchLoadBalancers
+	in := preview.Input{Policy: setup.Policy, Wanted: names, Now: time.Now()}
+	var s *snapshot.Snapshot
+	if len(*c.files) > 0 {
+		s, err = c.readFiles(cmd, setup, &in)
+	} else {
+		s, err = readLive(ctx, client, setup, balancers, &in)
+	}
+	if in.Provider != nil {
+		defer in.Provider.Close()
+	}
+	if err != nil {
+		return report, nil, err
+	}
+	if names := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return s.Node(name) != nil }); len(names) > 0 {
+		return report, nil, fmt.Errorf("there is no Node named %s; `kubectl get nodes` lists them", cmdutil.Names(names))
+	}
+	in.Nodes = s.Nodes
+	report = preview.Run(ctx, in)
+	report.Findings = append(report.Findings, setup.Config.Warnings()...)
+	if gap := s.Coverage[snapshot.Services].Gap; balancers && gap != "" {
+		note(cmd, "Could not look for load balancers: "+gap+".")
+	}
+	for _, service := range s.Services {
+		if f, unserved := plan.UnservedLoadBalancer(service); unserved && balancers {
+			report.Findings = append(report.Findings, f)
+		}
+	}
+	finding.Sort(report.Findings)
+	return report, setup, ctx.Err()
+}
+
+func (c *command) readFiles(cmd *cobra.Command, setup *settings.Setup, in *preview.Input) (*snapshot.Snapshot, error) {
+	dump := setup.Config.NewDump()
+	s, err := snapshot.Files{
+		Stdin: cmd.InOrStdin(), IsDump: cmdutil.IsAnyDump(c.drivers),
+		AddDump: func(name string, data []byte) error {
+			if i := slices.IndexFunc(c.drivers, func(d cloud.Driver) bool { return d.IsDump(data) }); i >= 0 && !setup.Driver.IsDump(data) {
+				return fmt.Errorf("%s is a dump of %s, but --cloud-provider is %s", name, c.drivers[i].Name, setup.Driver.Name)
+			}
+			return dump.Add(name, data)
+		},
+	}.Read(cmd.Context(), *c.files...)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.Nodes) == 0 {
+		return nil, cmdutil.ErrNoNodesInFiles
+	}
+	if len(s.Dumps) == 0 {
+		note(cmd, "The files hold no dump of the cloud, so no instance can be found.")
+	}
+	if len(s.Skipped) > 0 {
+		note(cmd, fmt.Sprintf("Skipped %s: %s.", cmdutil.Count(len(s.Skipped), "other file"), cmdutil.Names(s.Skipped)))
+	}
+	var ranges []networkingv1.ServiceCIDR
+	for _, r := range s.ServiceCIDRs {
+		ranges = append(ranges, *r)
+	}
+	var services []v1.Service
+	for _, service := range s.Services {
+		services = append(services, *service)
+	}
+	if in.Provider, in.Cluster.Families = dump, plan.ClusterFamilies(setup.Policy, ranges, services); !s.Taken.IsZero() {
+		in.Now = s.Taken
+	}
+	return s, nil
+}
+
+func readLive(ctx context.Context, client kubernetes.Interface, setup *settings.Setup, balancers bool, in *preview.Input) (*snapshot.Snapshot, error) {
+	var err error
+	if in.Provider, err = setup.Config.Connect(cloud.Env{UserAgent: version.UserAgent(), Secret: settings.Secrets(client)}); err != nil {
+		return nil, err
+	}
+	kinds := []snapshot.Kind{snapshot.Nodes}
+	if in.Live = true; balancers {
+		kinds = append(kinds, snapshot.Services)
+	}
+	s, err := snapshot.Live(ctx, client, kinds...)
+	if err != nil {
+		return nil, err
+	}
+	if in.Cluster.Families, _, err = snapshot.Families(ctx, client, setup.Policy); err != nil {
+		return nil, fmt.Errorf("cannot read the cluster's IP families: %w\nTry again, or give them with --service-cluster-ip-range", err)
+	}
+	if gate := setup.Policy.Gate; gate.Kind == plan.GatePods {
+		pods, err := client.CoreV1().Pods(gate.Namespace).List(ctx, metav1.ListOptions{LabelSelector: gate.Selector})
+		if err != nil {
+			return nil, fmt.Errorf("--network-gate-pods: cannot read the pods: %w", err)
+		}
+		in.GateOpen = map[string]bool{}
+		for i := range pods.Items {
+			if pod := &pods.Items[i]; plan.GateCondition(pod) != nil {
+				in.GateOpen[pod.Spec.NodeName] = true
+			}
+		}
+	}
+	return s, nil
+}

@@ -1,0 +1,92 @@
+// Package releasecmd is `berth release`.
+package releasecmd
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/util/retry"
+
+	ui "berth.internal/berth/internal/cli/cmdutil"
+	"berth.internal/berth/internal/plan"
+	"berth.internal/berth/internal/snapshot"
+)
+
+// New returns the release command.
+func New() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "release",
+		Short: "Clear what only berth would clear, to go back to upstream",
+		Long: `Clear what only berth would ever clear: the CloudProblem condition, a closed
+network gate and an announced pod range. Run it after stopping berth, when going
+back to upstream's manager. It needs the right to patch nodes/status.
+
+` + ui.ConnectionHelp,
+		Example: ui.Examples("berth release --dry-run\nberth release"),
+		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	dryRun := cmd.Flags().Bool("dry-run", false, "show the changes, and make none")
+	connection := ui.AddConnectionFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := connection.Client()
+		if err != nil {
+			return err
+		}
+		s, err := snapshot.Live(cmd.Context(), client, snapshot.Nodes)
+		if err != nil {
+			return err
+		}
+		p, released := ui.NewPrinter(cmd.OutOrStdout()), 0
+		var failures []error
+		for _, node := range s.Nodes {
+			changes := plan.Changes(node, plan.Result{Node: plan.Release(node, time.Now())})
+			if len(changes) > 0 && !*dryRun {
+				if err := release(cmd.Context(), client.CoreV1().Nodes(), node.Name); err != nil {
+					failures = append(failures, fmt.Errorf("cannot release the Node %s: %w", node.Name, err))
+					continue
+				}
+			}
+			for _, change := range changes {
+				p.Item(0, ui.Bold(node.Name+": "), ui.Plain(change.String()))
+			}
+			released += min(len(changes), 1)
+		}
+		verb := "Released"
+		if *dryRun {
+			verb = "Would release"
+		}
+		p.Print(0, ui.Plain(fmt.Sprintf("%s %d of %s.", verb, released, ui.Count(len(s.Nodes), "node"))))
+		return errors.Join(append(failures, p.Err())...)
+	}
+	return cmd
+}
+
+func release(ctx context.Context, nodes corev1.NodeInterface, name string) error {
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		node, err := nodes.Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		patch, err := json.Marshal(map[string]any{
+			"metadata": map[string]any{"resourceVersion": node.ResourceVersion, "annotations": map[string]any{plan.AnnotationPodCIDRs: nil}},
+			"status":   map[string][]v1.NodeCondition{"conditions": plan.Release(node, time.Now()).Status.Conditions},
+		})
+		if err == nil {
+			_, err = nodes.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: "berth"}, "status")
+		}
+		return err
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,192 @@
+// Package preview works out what the controllers would do to a cluster, and does none
+// of it. It gathers the same facts as they do, and hands them to the same planner.
+package preview
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+
+	"berth.internal/berth/internal/cidr"
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/finding"
+	"berth.internal/berth/internal/plan"
+)
+
+// Input is a cluster and its cloud.
+type Input struct {
+	Provider cloud.Provider
+	Policy   plan.Policy
+	Cluster  plan.Cluster
+	// Nodes holds every Node, and Wanted the names of those to plan. Empty means all.
+	Nodes  []*v1.Node
+	Wanted []string
+	// Live is false for dumps, which hold no routes and no fresh power state.
+	Live bool
+	// GateOpen holds the Nodes on which the gate's pod is Ready.
+	GateOpen map[string]bool
+	Now      time.Time
+}
+
+// Report is the JSON of explain and diff.
+type Report struct {
+	Nodes    []Node            `json:"nodes"`
+	Findings []finding.Finding `json:"findings"`
+	// Routes says what would be done to the route tables.
+	Routes []string `json:"routes,omitempty"`
+}
+
+// Node is one Node as berth would leave it.
+type Node struct {
+	Name       string            `json:"name"`
+	ProviderID string            `json:"providerID"`
+	Blocked    bool              `json:"blocked"`
+	Addresses  []v1.NodeAddress  `json:"addresses"`
+	Labels     map[string]string `json:"labels"`
+	PodCIDRs   []string          `json:"podCIDRs"`
+
+	// New is true for a Node that has the uninitialized taint today.
+	New            bool                 `json:"new"`
+	LeftAlone      string               `json:"leftAlone,omitempty"`
+	AddressChoices []plan.AddressChoice `json:"addressChoices,omitempty"`
+	RangeChoices   []plan.RangeChoice   `json:"rangeChoices,omitempty"`
+	Changes        []plan.Change        `json:"changes"`
+	// MayBeDeleted is true for a Node that is not Ready and whose instance is absent.
+	MayBeDeleted bool `json:"mayBeDeleted,omitempty"`
+}
+
+// Differs reports whether berth would do anything to the Node.
+func (n Node) Differs() bool { return len(n.Changes) > 0 || n.MayBeDeleted }
+
+type previewer struct {
+	Input
+	Report
+	answers map[*v1.Node]*cloud.Answer
+	routes  map[string]plan.RouteState
+	// fallback is the route state of a Node that has none of its own.
+	fallback plan.RouteState
+}
+
+// Run plans the wanted Nodes.
+func Run(ctx context.Context, in Input) Report {
+	p := &previewer{Input: in, Report: Report{Nodes: []Node{}, Findings: []finding.Finding{}}, answers: map[*v1.Node]*cloud.Answer{}}
+	wanted := slices.DeleteFunc(slices.Clone(in.Nodes), func(n *v1.Node) bool { return !p.wants(n.Name) })
+	p.lookUp(ctx, wanted)
+	if router, ok := in.Provider.(cloud.Router); ok && in.Policy.Routes {
+		p.planRoutes(ctx, router)
+	}
+	ranges := cidr.NewLedger(in.Policy.ServiceCIDRs)
+	for _, node := range in.Nodes {
+		ranges.Observe(plan.HoldingOf(node))
+	}
+	for _, node := range wanted {
+		p.planNode(node, ranges)
+	}
+	finding.Sort(p.Findings)
+	return p.Report
+}
+
+func (p *previewer) wants(name string) bool {
+	return len(p.Wanted) == 0 || slices.Contains(p.Wanted, name)
+}
+
+func (p *previewer) claim(node *v1.Node) cloud.Claim { return p.Provider.Claim(plan.QueryOf(node, 0)) }
+
+func (p *previewer) suspects(node *v1.Node) bool {
+	return p.Policy.Lifecycle && plan.Deletable(node, p.claim(node))
+}
+
+func (p *previewer) lookUp(ctx context.Context, nodes []*v1.Node) {
+	var asked []*v1.Node
+	var queries []cloud.Query
+	for _, node := range nodes {
+		need := plan.Need(node, p.claim(node), p.Policy)
+		if p.Live && p.suspects(node) {
+			need |= cloud.NeedPower
+		}
+		if need != 0 {
+			asked, queries = append(asked, node), append(queries, plan.QueryOf(node, need))
+		}
+	}
+	for i, a := range cloud.LookupAll(ctx, p.Provider, queries) {
+		if p.answers[asked[i]] = &a; a.Outcome == cloud.Unknown {
+			p.once(plan.CloudFinding("", a.Err))
+		}
+	}
+}
+
+// once reports a fault of the cloud as one finding, however many Nodes it touches.
+func (p *previewer) once(f finding.Finding) {
+	if !slices.Contains(p.Findings, f) {
+		p.Findings = append(p.Findings, f)
+	}
+}
+
+func (p *previewer) planRoutes(ctx context.Context, router cloud.Router) {
+	tables, err := router.ListRoutes(ctx)
+	if errors.Is(err, cloud.ErrNoRouteTable) {
+		p.fallback.NoTable = true
+		return
+	}
+	if p.fallback.Managed = true; err != nil {
+		p.once(plan.CloudFinding("", err))
+		return
+	}
+	view := plan.RouteView{Tables: tables, ClusterCIDRs: p.Policy.ClusterCIDRs}
+	for _, node := range p.Input.Nodes {
+		var instance *cloud.Instance
+		if a := p.answers[node]; a != nil {
+			instance = a.Instance
+		}
+		view.Nodes = append(view.Nodes, plan.RouteNodeOf(node, instance))
+	}
+	planned := plan.ForRoutes(view)
+	p.routes = planned.States
+	for _, change := range planned.Changes {
+		if change.Add != nil || len(p.Wanted) == 0 {
+			p.Routes = append(p.Routes, plan.DescribeRoute(change))
+		}
+	}
+}
+
+func (p *previewer) planNode(node *v1.Node, ranges *cidr.Ledger) {
+	facts := plan.Facts{
+		Claim: p.claim(node), Answer: p.answers[node], Cluster: p.Cluster, Ranges: ranges, Routes: p.fallback, GatePodReady: p.GateOpen[node.Name], Now: p.Now,
+	}
+	if state, ok := p.routes[plan.LedgerKey(node)]; ok {
+		facts.Routes = state
+	}
+	a := facts.Answer
+	if a != nil && a.Outcome == cloud.Found && p.Live && p.suspects(node) {
+		if facts.Life = (plan.Life{Checked: true, Power: plan.PowerOn}); a.Instance.Stopped {
+			facts.Life.Power = plan.PowerOff
+		}
+	}
+	result := plan.ForNode(node, facts, p.Policy)
+	unknown := a != nil && a.Outcome == cloud.Unknown
+	for _, f := range result.Findings {
+		if !unknown || f.Code != finding.CloudDenied && f.Code != finding.CloudUnreachable {
+			p.Findings = append(p.Findings, f)
+		}
+	}
+	out := Node{
+		Name: node.Name, ProviderID: result.Node.Spec.ProviderID, Blocked: result.Blocked, New: plan.IsNew(node), LeftAlone: result.LeftAlone,
+		Addresses: append([]v1.NodeAddress{}, result.Node.Status.Addresses...), Labels: result.Labels, PodCIDRs: []string{},
+		AddressChoices: result.Addresses, RangeChoices: result.Ranges, Changes: []plan.Change{},
+		MayBeDeleted: p.Live && p.suspects(node) && a.Outcome == cloud.Absent && p.Policy.Traits.KeepNodes == "",
+	}
+	if out.Labels == nil {
+		out.Labels = map[string]string{}
+	}
+	for _, r := range plan.PodCIDRs(result.Node) {
+		out.PodCIDRs = append(out.PodCIDRs, r.String())
+	}
+	// With no answer, all that could be shown is the failure of this very command.
+	if !unknown {
+		out.Changes = append(out.Changes, plan.Changes(node, result)...)
+	}
+	p.Report.Nodes = append(p.Report.Nodes, out)
+}

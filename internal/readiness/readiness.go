@@ -1,0 +1,98 @@
+// Package readiness decides whether Nodes can really run pods.
+package readiness
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	v1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"berth.internal/berth/internal/finding"
+	"berth.internal/berth/internal/plan"
+)
+
+// Network says whether a Node must report its network up.
+type Network string
+
+// The values of --network.
+const (
+	// Auto is Required as soon as any Node of the cluster carries the condition: a CNI
+	// that has not started writes nothing.
+	Auto     Network = "auto"
+	Required Network = "required"
+	Ignore   Network = "ignore"
+)
+
+// Goal is what to wait for.
+type Goal struct {
+	// Nodes is the least number that must be up. Zero means all, and at least one.
+	Nodes    int
+	Selector labels.Selector
+	Network  Network
+}
+
+// State is how far a cluster is from a Goal. It is wait's JSON.
+type State struct {
+	Reached bool     `json:"reached"`
+	Wanted  int      `json:"wanted"`
+	Up      []string `json:"up"`
+	Late    []Late   `json:"late"`
+}
+
+// Late is a Node that does not count yet.
+type Late struct {
+	Node  string   `json:"node"`
+	Lacks []string `json:"lacks"`
+	// Problem is the manager's own word on the Node, if it has one.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Measure judges all of a cluster's Nodes.
+func (g Goal) Measure(nodes []*v1.Node) State {
+	network := g.Network == Required ||
+		g.Network == Auto && slices.ContainsFunc(nodes, func(n *v1.Node) bool { return plan.Condition(n, v1.NodeNetworkUnavailable) != nil })
+	s := State{Up: []string{}, Late: []Late{}}
+	for _, node := range nodes {
+		if node.DeletionTimestamp != nil || !g.Selector.Matches(labels.Set(node.Labels)) {
+			continue
+		}
+		late := Late{Node: node.Name, Lacks: lacks(node, network)}
+		if len(late.Lacks) == 0 {
+			s.Up = append(s.Up, node.Name)
+			continue
+		}
+		if c := plan.Condition(node, finding.ConditionType); c != nil && c.Status == v1.ConditionTrue {
+			late.Problem = c.Reason + ": " + c.Message
+		}
+		s.Late = append(s.Late, late)
+	}
+	slices.Sort(s.Up)
+	slices.SortFunc(s.Late, func(a, b Late) int { return cmp.Compare(a.Node, b.Node) })
+	s.Wanted = cmp.Or(g.Nodes, len(s.Up)+len(s.Late), 1)
+	s.Reached = len(s.Up) >= s.Wanted
+	return s
+}
+
+func lacks(node *v1.Node, network bool) (missing []string) {
+	if plan.IsNew(node) {
+		missing = append(missing, "not initialised")
+	}
+	if !slices.ContainsFunc(node.Status.Addresses, func(a v1.NodeAddress) bool {
+		return a.Address != "" && (a.Type == v1.NodeInternalIP || a.Type == v1.NodeExternalIP)
+	}) {
+		missing = append(missing, "no address")
+	}
+	if !plan.IsReady(node) {
+		missing = append(missing, "not Ready")
+	}
+	switch c := plan.Condition(node, v1.NodeNetworkUnavailable); {
+	case !network:
+	case c == nil:
+		missing = append(missing, "network not reported")
+	case c.Status != v1.ConditionFalse:
+		missing = append(missing, fmt.Sprintf("network down (%s)", cmp.Or(c.Reason, "no reason given")))
+	}
+	return missing
+}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // kubectl has it, so kubeconfigs do.
 
 	"berth.internal/berth/internal/cli/cmdutil"
@@ -74,6 +75,9 @@ berth diff --cloud-provider=aws --cloud-config=cloud.conf`),
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: cmdutil.Name()},
 		SilenceErrors: true, SilenceUsage: true,
 	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", cmdutil.Width)))
+	// Kubernetes' libraries put flags in the global set, which cobra adds to every command.
+	pflag.CommandLine = pflag.NewFlagSet("berth", pflag.ContinueOnError)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee `%s --help`", err, cmd.CommandPath())
 	})

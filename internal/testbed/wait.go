@@ -12,8 +12,11 @@ const Patience = 3 * time.Minute
 
 // Poll calls check until it returns nil, ctx ends or Patience runs out. Its error
 // holds check's last one.
-func Poll(ctx context.Context, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+func Poll(ctx context.Context, check func() error) error { return PollFor(ctx, Patience, check) }
+
+// PollFor is Poll with another patience.
+func PollFor(ctx context.Context, patience time.Duration, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := check()

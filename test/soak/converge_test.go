@@ -9,6 +9,7 @@ import (
 	cloudapi "k8s.io/cloud-provider/api"
 
 	"berth.internal/berth/internal/finding"
+	"berth.internal/berth/internal/plan"
 	"berth.internal/berth/internal/sim"
 	"berth.internal/berth/internal/testbed"
 )
@@ -30,8 +31,9 @@ func (r *run) converge() error {
 	return nil
 }
 
+// settle allows for a young Node whose instance went before the present leader saw it.
 func (r *run) settle() error {
-	return testbed.Poll(r.ctx, func() error {
+	return testbed.PollFor(r.ctx, plan.UnseenAge+testbed.Patience, func() error {
 		problems := []error{r.liftFinalizers(), r.noStrayRoutes()}
 		for name, m := range r.fleet.snapshot() {
 			n := r.referee.node(name)

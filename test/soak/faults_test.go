@@ -101,12 +101,18 @@ func (r *run) brieflyLate(dice *rand.Rand) error {
 	})
 }
 
-// lateTrial hides a new Node's instance for as long as berth takes to delete an old
-// Node whose instance went later. Only the grace for new Nodes tells the two apart.
+// lateTrial hides a new Node's instance for as long as berth takes to delete a Node
+// whose instance it has seen. Only the grace for unseen instances tells the two apart.
 func (r *run) lateTrial(dice *rand.Rand) error {
 	return r.late(dice, func() error {
-		canary, err := r.awaitMember(dice, func(*member) bool { return true })
+		canary, err := r.join(dice, sim.Running)
 		if err != nil {
+			return err
+		}
+		if err := r.await("the leader has seen "+canary.NodeName, func() bool {
+			n := r.referee.node(canary.NodeName)
+			return n != nil && testbed.Initialized(n)
+		}); err != nil {
 			return err
 		}
 		if err := r.vanish(canary, sim.Invisible); err != nil {

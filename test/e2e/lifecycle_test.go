@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"berth.internal/berth/internal/controller/lifecycle"
+	"berth.internal/berth/internal/finding"
+	"berth.internal/berth/internal/plan"
+	"berth.internal/berth/internal/sim"
+	"berth.internal/berth/internal/sim/sims"
+	"berth.internal/berth/internal/testbed"
+)
+
+func (r *rig) fail(id sim.Identity, state sim.State) {
+	r.check(r.cloud.SetState(id, state))
+	r.setStatus(id, testbed.WithReady(false))
+}
+
+func TestOnlyDeadNodesAreDeleted(t *testing.T) {
+	onClouds(t, sims.Names(), func(r *rig) {
+		r.start(fastLifecycle)
+		var ids []sim.Identity
+		for range 8 {
+			ids = append(ids, r.join())
+		}
+		for _, id := range ids {
+			r.await(id, testbed.Initialized)
+		}
+		vanished, terminated, stopped, sick, stillReady := ids[0], ids[1], ids[2], ids[3], ids[4]
+		unseen, orphan := r.machine(), r.machine()
+		r.check(r.cloud.SetState(unseen, sim.Invisible))
+		r.check(r.cloud.SetState(orphan, sim.Invisible))
+		r.register(unseen, testbed.WithReady(false))
+		r.register(orphan, testbed.WithReady(false), testbed.WithoutProviderID())
+		r.fail(sick, sim.Running)
+		r.fail(stopped, sim.Stopped)
+
+		end := r.cloud.Faults().Inject(sim.Rule{Fault: sim.WrongAccount})
+		r.await(sick, hasProblem(finding.DeletionHeld))
+		end()
+		r.await(sick, solved)
+
+		r.check(r.cloud.SetState(stillReady, sim.Terminated))
+		r.fail(terminated, sim.Terminated)
+		r.fail(vanished, sim.Invisible)
+		r.awaitGone(terminated)
+		r.awaitGone(vanished)
+		r.mentions(r.awaitEvent(vanished.NodeName, lifecycle.ReasonDeleting), vanished.ProviderID, "direct look-ups", "Ready Nodes")
+		r.await(orphan, hasProblem(finding.InstanceNotFound))
+		for _, id := range []sim.Identity{unseen, sick, stillReady} {
+			if n := r.node(id); testbed.HasTaint(n, plan.TaintShutdown) {
+				r.Errorf("a machine that is not off has the taint: %s", testbed.Describe(n))
+			}
+		}
+
+		n := r.await(stopped, func(n *v1.Node) bool { return testbed.HasTaint(n, plan.TaintShutdown) })
+		if testbed.HasTaint(n, v1.TaintNodeOutOfService) != (r.berth.Provider == "azure") {
+			r.Errorf("only Azure has the out-of-service taint: %s", testbed.Describe(n))
+		}
+		r.check(r.cluster.UpdateNode(r.Context(), sick.NodeName, func(n *v1.Node) {
+			n.Spec.Taints = append(n.Spec.Taints, v1.Taint{Key: v1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: v1.TaintEffectNoExecute})
+		}))
+		r.setStatus(sick, testbed.WithReady(true))
+		r.check(r.cloud.SetState(stopped, sim.Running))
+		r.setStatus(stopped, testbed.WithReady(true))
+		r.await(stopped, func(n *v1.Node) bool {
+			return !testbed.HasTaint(n, plan.TaintShutdown) && !testbed.HasTaint(n, v1.TaintNodeOutOfService)
+		})
+		if !testbed.HasTaint(r.node(sick), v1.TaintNodeOutOfService) {
+			r.Error("a person's out-of-service taint was removed")
+		}
+	})
+}
+
+func TestALargeScaleDownIsCleanedUp(t *testing.T) {
+	r := newRig(t, "gce")
+	r.start(fastLifecycle)
+	var ids []sim.Identity
+	for range 50 {
+		ids = append(ids, r.join())
+	}
+	for _, id := range ids {
+		r.await(id, testbed.Initialized)
+	}
+	gone := ids[5:]
+	for _, id := range gone {
+		r.check(r.cloud.SetState(id, sim.Invisible))
+	}
+	r.setStatus(gone[0], testbed.WithReady(false))
+	r.await(gone[0], hasProblem(finding.DeletionHeld))
+	for _, id := range gone {
+		r.setStatus(id, testbed.WithReady(false))
+	}
+	for _, id := range gone {
+		r.awaitGone(id)
+	}
+	r.mentions(r.run(0, "wait", "--timeout=0"), "5 nodes")
+}
+
+func TestAScopeWithNoWitnessIsHeld(t *testing.T) {
+	r := newRig(t, "aws")
+	r.start(fastLifecycle)
+	id := r.join()
+	r.await(id, testbed.Initialized)
+	r.fail(id, sim.Invisible)
+	r.mentions(problem(r.await(id, hasProblem(finding.DeletionHeld))).Message, "no Ready Node", "15 minutes")
+	r.machine()
+	r.awaitGone(id)
+	r.mentions(r.awaitEvent(id.NodeName, lifecycle.ReasonDeleting), "another instance of this cluster")
+}

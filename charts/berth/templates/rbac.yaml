@@ -1,0 +1,43 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "berth.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "berth.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+
+{{- $core := list "" }}
+{{- $nodeVerbs := list "list" "watch" "patch" }}
+{{- if .Values.lifecycle }}{{ $nodeVerbs = append $nodeVerbs "delete" }}{{ end }}
+{{- $services := dict "apiGroups" $core "resources" (list "services") "verbs" (list "list") }}
+{{- /* Alone, berth reads all Services for load balancers that nothing serves. */}}
+{{- if .Values.sideBySide }}{{ $_ := set $services "resourceNames" (list "kubernetes") }}{{ end }}
+{{- $rules := list
+  (dict "apiGroups" $core "resources" (list "nodes") "verbs" $nodeVerbs)
+  (dict "apiGroups" $core "resources" (list "nodes/status") "verbs" (list "patch"))
+  (dict "apiGroups" $core "resources" (list "events") "verbs" (list "create"))
+  $services
+  (dict "apiGroups" (list "networking.k8s.io") "resources" (list "servicecidrs") "resourceNames" (list "kubernetes") "verbs" (list "list")) }}
+{{- if or .Values.metrics.enabled .Values.metrics.serviceMonitor }}
+{{- $rules = concat $rules (list
+  (dict "apiGroups" (list "authentication.k8s.io") "resources" (list "tokenreviews") "verbs" (list "create"))
+  (dict "apiGroups" (list "authorization.k8s.io") "resources" (list "subjectaccessreviews") "verbs" (list "create"))) }}
+{{- end }}
+{{- include "berth.grant" (dict "root" . "suffix" "" "rules" $rules) }}
+
+{{- $leases := dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") }}
+{{- include "berth.grant" (dict "root" . "suffix" "-lease" "namespace" "kube-system" "rules" (list
+  (merge (dict "verbs" (list "create")) $leases)
+  (merge (dict "verbs" (list "get" "update") "resourceNames" (list (include "berth.lease" .))) $leases))) }}
+
+{{- if eq .Values.networkGate.kind "pods" }}
+{{- include "berth.grant" (dict "root" . "suffix" "-gate" "namespace" .Values.networkGate.namespace "rules" (list
+  (dict "apiGroups" $core "resources" (list "pods") "verbs" (list "list" "watch")))) }}
+{{- end }}
+
+{{- range .Values.credentials.secrets }}
+{{- include "berth.grant" (dict "root" $ "suffix" (print "-secret-" .name) "namespace" .namespace "rules" (list
+  (dict "apiGroups" $core "resources" (list "secrets") "resourceNames" (list .name) "verbs" (list "get")))) }}
+{{- end }}

@@ -1,0 +1,92 @@
+//go:build ship
+
+package ship
+
+import (
+	"archive/tar"
+	"crypto/sha256"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"berth.internal/berth/internal/sim"
+	"berth.internal/berth/internal/sim/ec2sim"
+	"berth.internal/berth/internal/testbed"
+	"berth.internal/berth/internal/testbed/bedtest"
+)
+
+// bringUpANode runs a binary away from the checkout.
+func bringUpANode(t *testing.T, binary string) {
+	c, cloud := bedtest.Cluster(t, testbed.Options{}), bedtest.Cloud(t, ec2sim.Start)
+	berth, err := c.NewBerth(binary, "aws", cloud)
+	bedtest.Check(t, err)
+	bedtest.Manager(t, berth)
+	id := bedtest.Add(t, cloud, sim.NumberedMachine(0))
+	bedtest.Register(t, c, id)
+	bedtest.AwaitNode(t, c, id.NodeName, testbed.Initialized)
+}
+
+// TestTheImage builds only this machine's platform, and without -trimpath: either
+// would compile every dependency again.
+func TestTheImage(t *testing.T) {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	dir, tag := t.TempDir(), strings.TrimPrefix(server.URL, "http://")+"/berth:test"
+	run(t, "make", "image", "dist", "DIST="+dir, "PUSH="+tag, "VERSION=v9.9.9", "RELEASE_FLAGS=", "IMAGE_ARCHES="+runtime.GOARCH, "PLATFORMS=linux-"+runtime.GOARCH)
+
+	reference, err := name.ParseReference(tag)
+	bedtest.Check(t, err)
+	image, err := remote.Image(reference, remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH}))
+	bedtest.Check(t, err)
+	config, err := image.ConfigFile()
+	bedtest.Check(t, err)
+	files, archive := map[string][]byte{}, tar.NewReader(mutate.Extract(image))
+	for header, err := archive.Next(); !errors.Is(err, io.EOF); header, err = archive.Next() {
+		bedtest.Check(t, err)
+		files["/"+header.Name], err = io.ReadAll(archive)
+		bedtest.Check(t, err)
+	}
+	if !x509.NewCertPool().AppendCertsFromPEM(files["/etc/ssl/certs/ca-certificates.crt"]) || config.Config.User != "65532:65532" {
+		t.Errorf("the image has no CA roots, or runs as %q", config.Config.User)
+	}
+	binary, content := filepath.Join(t.TempDir(), "berth"), files[config.Config.Entrypoint[0]]
+	bedtest.Check(t, os.WriteFile(binary, content, 0o700))
+	if sums, _ := os.ReadFile(filepath.Join(dir, "SHA256SUMS")); !strings.HasPrefix(string(sums), fmt.Sprintf("%x  berth-linux-", sha256.Sum256(content))) {
+		t.Errorf("SHA256SUMS does not list the binary: %s", sums)
+	}
+	if version := run(t, binary, "version"); !strings.Contains(version, "v9.9.9") {
+		t.Error(version)
+	}
+	bringUpANode(t, binary)
+}
+
+func TestInstallingFromAClone(t *testing.T) {
+	root, err := testbed.ModuleRoot()
+	bedtest.Check(t, err)
+	clone, bin := filepath.Join(t.TempDir(), "berth"), t.TempDir()
+	run(t, "git", "clone", "--quiet", "file://"+root, clone)
+	t.Setenv("GOBIN", bin)
+	run(t, "go", "-C", clone, "install", "./cmd/berth")
+	bedtest.Check(t, os.RemoveAll(clone))
+	bringUpANode(t, filepath.Join(bin, "berth"))
+
+	plugin := filepath.Join(bin, "kubectl-berth")
+	bedtest.Check(t, os.Symlink("berth", plugin))
+	if help := run(t, plugin, "doctor", "--help"); !strings.Contains(help, "kubectl berth doctor") {
+		t.Error(help)
+	}
+}

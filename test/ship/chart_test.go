@@ -1,0 +1,191 @@
+//go:build ship
+
+package ship
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+
+	"berth.internal/berth/internal/sim"
+	"berth.internal/berth/internal/sim/sims"
+	"berth.internal/berth/internal/testbed"
+	"berth.internal/berth/internal/testbed/bedtest"
+)
+
+// try runs a program at the top of the checkout.
+func try(t *testing.T, program string, args ...string) (string, error) {
+	cmd := exec.CommandContext(t.Context(), program, args...)
+	cmd.Dir = "../.."
+	out, err := cmd.CombinedOutput()
+	return string(out), err
+}
+
+func run(t *testing.T, program string, args ...string) string {
+	t.Helper()
+	out, err := try(t, program, args...)
+	if err != nil {
+		t.Fatalf("%s %v: %v\n%s", program, args, err, out)
+	}
+	return out
+}
+
+func render(t *testing.T, args ...string) string {
+	return run(t, "helm", append([]string{"template", "berth", "charts/berth", "--namespace=kube-system"}, args...)...)
+}
+
+// apply creates every object, and has the server refuse any field that it does not know.
+func apply(t *testing.T, c *testbed.Cluster, manifests string, options metav1.CreateOptions) {
+	t.Helper()
+	options.FieldValidation = metav1.FieldValidationStrict
+	client, decoder := dynamic.NewForConfigOrDie(c.Config), yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)
+	for {
+		var object unstructured.Unstructured
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return
+		} else if bedtest.Check(t, err); object.Object == nil || strings.HasPrefix(object.GetAPIVersion(), "monitoring.coreos.com/") {
+			continue
+		}
+		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
+		_, err := client.Resource(resource).Namespace(object.GetNamespace()).Create(t.Context(), &object, options)
+		bedtest.Check(t, err)
+	}
+}
+
+var everything = []string{
+	"--set=clusterCIDR=10.244.0.0/16,serviceCIDR=10.96.0.0/16,routes=true,allocateNodeCIDRs=true,nodeIPFamilies={ipv6,ipv4},sideBySide=true,lifecycle=false",
+	"--set=networkGate.kind=pods,networkGate.selector=app=cni,apiServer.host=10.0.0.1,credentials.envSecret=keys,podLabels.a=b,nodeSelector.a=b",
+	"--set=credentials.secrets[0].namespace=default,credentials.secrets[0].name=vc,metrics.serviceMonitor=true,metrics.alerts=true,serviceAccount.annotations.a=b",
+	"--set=extraEnv[0].name=A,extraVolumes[0].name=v,extraVolumeMounts[0].name=v,extraVolumeMounts[0].mountPath=/v,extraTolerations[0].key=k,imagePullSecrets[0].name=p",
+}
+
+func TestTheServerAcceptsTheChart(t *testing.T) {
+	c, dryRun := bedtest.Cluster(t, testbed.Options{}), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	for i, cloud := range sims.Names() {
+		source := []string{"content=x", "secret=s", "configMap=c", "hostPath=/etc/kubernetes/cloud.conf"}[i]
+		for _, args := range [][]string{{"--set=cloud=" + cloud}, append([]string{"--set=cloud=" + cloud + ",cloudConfig." + source}, everything...)} {
+			run(t, "helm", append([]string{"lint", "--strict", "charts/berth"}, args...)...)
+			apply(t, c, render(t, args...), dryRun)
+		}
+	}
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	for values, mention := range map[string]string{
+		"routes=false": "cloud", "cloud=ibm": "vsphere", "cloud=aws,sidebyside=true": "sidebyside", "cloud=aws,routes=true": "clusterCIDR",
+		"cloud=aws,networkGate.kind=pods": "selector", "cloud=aws,cloudConfig.secret=a,cloudConfig.hostPath=/b": "only one",
+	} {
+		if out, err := try(t, "helm", "template", "charts/berth", "--set="+values); err == nil || !strings.Contains(out, mention) {
+			t.Errorf("%s: %v: %s", values, err, out)
+		}
+	}
+}
+
+func TestThePlainManifestsAreCurrent(t *testing.T) {
+	dir := t.TempDir()
+	run(t, "sh", "hack/manifests.sh", dir)
+	for _, cloud := range sims.Names() {
+		want, err := os.ReadFile(filepath.Join(dir, cloud+".yaml"))
+		bedtest.Check(t, err)
+		if have, _ := os.ReadFile(filepath.Join("../../deploy", cloud+".yaml")); !bytes.Equal(have, want) {
+			t.Errorf("deploy/%s.yaml is not what the chart gives; run make manifests", cloud)
+		}
+	}
+}
+
+// startPod runs the DaemonSet's container as a process: its arguments, its
+// ServiceAccount, and its config from the chart's own Secret.
+func startPod(t *testing.T, c *testbed.Cluster, cloud sim.Cloud, set *appsv1.DaemonSet) *testbed.Process {
+	pod := set.Spec.Template.Spec
+	user, err := c.ServiceAccount(t.Context(), set.Namespace, pod.ServiceAccountName)
+	bedtest.Check(t, err)
+	volume := pod.Volumes[0].Secret
+	secret, err := c.Client.CoreV1().Secrets(set.Namespace).Get(t.Context(), volume.SecretName, metav1.GetOptions{})
+	bedtest.Check(t, err)
+	config, err := c.WriteFile("mounted", secret.Data[volume.Items[0].Key])
+	bedtest.Check(t, err)
+	port, err := testbed.FreePort()
+	bedtest.Check(t, err)
+	args := slices.Clone(pod.Containers[0].Args)
+	args[slices.Index(args, "--cloud-config="+pod.Containers[0].VolumeMounts[0].MountPath+"/"+volume.Items[0].Path)] = "--cloud-config=" + config
+	p, err := c.Spawn(testbed.Command{Path: bedtest.Binary(t), Env: cloud.Env(), Args: append(args,
+		"--kubeconfig="+user.Kubeconfig, "--bind-address=127.0.0.1", fmt.Sprint("--secure-port=", port))})
+	bedtest.Check(t, err)
+	bedtest.Own(t, p)
+	return p
+}
+
+func TestTheRenderedManagerDoesItsWholeJob(t *testing.T) {
+	for name, values := range map[string]string{
+		"aws": "routes=true", "azure": "routes=true,allocateNodeCIDRs=true,sideBySide=true", "gce": "routes=true,allocateNodeCIDRs=true", "vsphere": "sideBySide=true",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			start, _ := sims.Named(name)
+			c, cloud := bedtest.Cluster(t, testbed.Options{Audit: true, ServiceCIDRs: testbed.ServicesDualStack}), bedtest.Cloud(t, start)
+			config, err := c.WriteFile("config", cloud.Config())
+			bedtest.Check(t, err)
+			apply(t, c, render(t, "--set=cloud="+name+",clusterCIDR=10.244.0.0/16,"+values, "--set-file=cloudConfig.content="+config), metav1.CreateOptions{})
+			set, err := c.Client.AppsV1().DaemonSets("kube-system").Get(t.Context(), "berth", metav1.GetOptions{})
+			bedtest.Check(t, err)
+			router, routed := cloud.(sim.Router)
+			join := func(n int) sim.Identity {
+				id := bedtest.Add(t, cloud, sim.NumberedMachine(n))
+				bedtest.Register(t, c, id, func(node *v1.Node) {
+					if name == "aws" {
+						node.Spec.PodCIDR = fmt.Sprintf("10.244.%d.0/24", n)
+					}
+				})
+				bedtest.AwaitNode(t, c, id.NodeName, func(n *v1.Node) bool {
+					return testbed.Initialized(n) && len(testbed.Addresses(n, v1.NodeInternalIP)) == 2 &&
+						(!routed || testbed.Condition(n, v1.NodeNetworkUnavailable).Status == v1.ConditionFalse)
+				})
+				return id
+			}
+			leader := startPod(t, c, cloud, set)
+			dead := join(0)
+			standby := startPod(t, c, cloud, set)
+			if join(1); strings.Contains(standby.Log(), "Controllers are running") {
+				t.Error("two replicas lead")
+			}
+			leader.Kill()
+			join(2)
+
+			bedtest.Check(t, cloud.SetState(dead, sim.Terminated))
+			bedtest.Check(t, c.UpdateNodeStatus(t.Context(), dead.NodeName, testbed.WithReady(false)))
+			bedtest.Eventually(t, func() error {
+				if _, err := c.Node(t.Context(), dead.NodeName); !apierrors.IsNotFound(err) || routed && len(router.Routes()) != 2 {
+					return errors.New("the dead Node or its route is still there")
+				}
+				return nil
+			})
+			requests, err := c.Requests(t.Context())
+			bedtest.Check(t, err)
+			for _, r := range requests {
+				if strings.HasSuffix(r.User, ":berth") && r.Code == 403 {
+					t.Errorf("the role lacks %+v", r)
+				}
+			}
+			leases, err := c.Client.CoordinationV1().Leases("kube-system").List(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=cloud-controller-manager"})
+			if bedtest.Check(t, err); (len(leases.Items) == 0) != strings.Contains(values, "sideBySide") {
+				t.Error("berth must take upstream's lease alone, and leave it side by side")
+			}
+		})
+	}
+}

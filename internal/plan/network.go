@@ -138,7 +138,8 @@ func (p *planner) wantedNetwork(current *v1.NodeCondition) *v1.NodeCondition {
 		if hasRanges && p.instance != nil {
 			return up
 		}
-	case p.Routes.NoTable && isTrue(current) && current.Reason == ReasonNoRouteCreated:
+	// The wrong account has no table either, so the instance must have been found.
+	case p.Routes.NoTable && p.instance != nil && isTrue(current) && current.Reason == ReasonNoRouteCreated:
 		return networkCondition(v1.ConditionFalse, ReasonNoRouteTable, "The cluster has no route table, so the Node waits for no route.")
 	case IsGated(p.old), p.initialising && p.policy.Gate.Kind == GatePods && p.GatePodReady:
 		return networkCondition(v1.ConditionFalse, ReasonGateOpen, "The network gate no longer holds the Node.")

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
@@ -26,7 +27,8 @@ func (c *chooser) criteria(kind v1.NodeAddressType) []criterion {
 			all = append(all, criterion{func(cand *candidate) int { return rank(families, cand.family) }, why})
 		}
 	}
-	if c.isNew || !c.rules.RequestKeepsOthers {
+	// Where a request reorders only at initialisation, the order that it made still stands.
+	if c.isNew || !c.rules.RequestKeepsOthers || c.leadsByRequest(kind) {
 		all = append(all, criterion{func(cand *candidate) int { return c.requestRank(kind, cand) }, "the kubelet's --node-ip puts it first"})
 	}
 	if kind == v1.NodeExternalIP && c.rules.OnePerFamily {
@@ -50,6 +52,18 @@ func (c *chooser) criteria(kind v1.NodeAddressType) []criterion {
 	byFamily(c.Cluster.Families, "it has the cluster's primary family")
 	byFamily(c.families, "its family is the cloud's default")
 	return append(all, criterion{func(cand *candidate) int { return cand.place }, "it comes first on the instance"})
+}
+
+// leadsByRequest reports whether the Node's first address of a type is the one that the
+// kubelet's request puts first.
+func (c *chooser) leadsByRequest(kind v1.NodeAddressType) bool {
+	best, leader := len(c.requests), netip.Addr{}
+	for _, cand := range c.chosen[kind] {
+		if r := c.requestRank(kind, cand); r < best {
+			best, leader = r, cand.Addr
+		}
+	}
+	return leader.IsValid() && leader == first(c.has[kind])
 }
 
 func (c *chooser) primaryFamily() []cloud.Family {

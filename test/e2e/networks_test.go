@@ -103,6 +103,18 @@ func TestWithoutATableNoNodeIsHeld(t *testing.T) {
 	}
 }
 
+func TestTheWrongAccountReleasesNoNode(t *testing.T) {
+	r := newRig(t, "aws")
+	r.join(withoutTaints, testbed.WithCondition(v1.NodeNetworkUnavailable, v1.ConditionFalse, plan.ReasonRouteCreated))
+	r.cloud.Faults().Inject(sim.Rule{Fault: sim.WrongAccount, Match: isRouteRead})
+	id := r.join(withPodCIDRs("10.244.0.0/24"))
+	r.start(clusterCIDR)
+	if n := r.await(id, hasProblem(finding.RouteFailed)); networkUp(n) {
+		t.Error(testbed.Describe(n))
+	}
+	r.neverOpenEarly(id)
+}
+
 func TestManyNodesCostAzureFewTableWrites(t *testing.T) {
 	const nodes = 500
 	r := newRig(t, "azure")

@@ -39,7 +39,7 @@ func providerID(zone, id string) string { return scheme + "/" + zone + "/" + id 
 // parseProviderID returns the last two segments of the path. The host is ignored.
 func parseProviderID(text string) (zone, last string, ok bool) {
 	if !strings.Contains(text, "://") {
-		return "", text, true
+		return "", text, instanceID.MatchString(text)
 	}
 	rest, ours := strings.CutPrefix(text, scheme)
 	_, path, hasPath := strings.Cut(rest, "/")

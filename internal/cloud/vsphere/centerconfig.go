@@ -51,6 +51,8 @@ func readCenter(s *conf.Section) centerConfig {
 		thumbprint: strings.ToUpper(s.String("thumbprint")), families: s.Families(familyKey),
 		secret: pair(s.String("secretNamespace|secret-namespace"), s.String("secretName|secret-name")),
 	}
+	// Upstream's chart writes the INI spelling into YAML.
+	c.caFile = cmp.Or(c.caFile, s.String("ca-file"))
 	if c.thumbprint != "" && !thumbprint.MatchString(c.thumbprint) {
 		s.Invalid("thumbprint", c.thumbprint, "a SHA-1 or SHA-256 thumbprint with colons, as `govc about.cert -thumbprint` prints it")
 	}

@@ -174,10 +174,11 @@ func (c *Controller) listFailed(err error) {
 	noTable := errors.Is(err, cloud.ErrNoRouteTable)
 	fallback := plan.RouteState{Managed: true, Problem: e.Problem}
 	switch {
-	case c.found:
+	// A Node that has its route shows that there is a table, whatever these credentials see.
+	case c.found, c.anyNodeSays(plan.ReasonRouteCreated):
 	case noTable:
 		fallback = plan.RouteState{NoTable: true}
-	case e.Failure == cloud.Denied && !slices.ContainsFunc(c.nodes.Views(), hadRoute):
+	case e.Failure == cloud.Denied && !c.anyNodeSays(plan.ReasonNoRouteCreated):
 		// A role without route permissions is a cluster without routes.
 		fallback = plan.RouteState{}
 	}
@@ -198,7 +199,9 @@ func (c *Controller) listFailed(err error) {
 	c.nodes.SetRoutes(states, fallback)
 }
 
-func hadRoute(v node.View) bool {
-	c := plan.Condition(v.Node, v1.NodeNetworkUnavailable)
-	return c != nil && (c.Reason == plan.ReasonRouteCreated || c.Reason == plan.ReasonNoRouteCreated)
+func (c *Controller) anyNodeSays(reason string) bool {
+	return slices.ContainsFunc(c.nodes.Views(), func(v node.View) bool {
+		network := plan.Condition(v.Node, v1.NodeNetworkUnavailable)
+		return network != nil && network.Reason == reason && v.Claim == cloud.Managed
+	})
 }

@@ -1,0 +1,74 @@
+package plan_test
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "k8s.io/api/core/v1"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/finding"
+	"berth.internal/berth/internal/plan"
+	"berth.internal/berth/internal/sim"
+	"berth.internal/berth/internal/testbed"
+)
+
+func TestChoosingAddresses(t *testing.T) {
+	running := func(ips ...string) func(*scene) {
+		return func(s *scene) { s.node.Spec.Taints = nil; testbed.WithInternalIPs(ips...)(s.node) }
+	}
+	asks := func(value string) func(*scene) { return func(s *scene) { testbed.WithNodeIP(value)(s.node) } }
+	cluster := func(f ...cloud.Family) func(*scene) { return func(s *scene) { s.facts.Cluster.Families = f } }
+	flag := func(f ...cloud.Family) func(*scene) { return func(s *scene) { s.policy.Families = f } }
+	only := func(r ...string) func(*scene) { return func(s *scene) { s.policy.IPCIDRs = prefixes(r...) } }
+	without := func(r ...string) func(*scene) { return func(s *scene) { s.policy.ExcludeCIDRs = prefixes(r...) } }
+	type given = []func(*scene)
+	for name, c := range map[string]struct {
+		given   given
+		want    string
+		finding finding.Code
+	}{
+		"the cloud's default":                         {nil, "10.0.0.9 10.1.0.1", ""},
+		"a new Node takes the cluster's families":     {given{cluster(cloud.IPv6, cloud.IPv4)}, "2001:db8::1 10.0.0.9 10.1.0.1", ""},
+		"a running Node gains no family by itself":    {given{cluster(cloud.IPv6, cloud.IPv4), running("10.0.0.9")}, "10.0.0.9 10.1.0.1", ""},
+		"a running Node keeps its very address first": {given{running("10.1.0.1", "10.0.0.9")}, "10.1.0.1 10.0.0.9", ""},
+		"a setting moves it, and says so":             {given{running("10.0.0.9"), flag(cloud.IPv6)}, "2001:db8::1", finding.PrimaryAddressChanged},
+		"the flag beats the config": {
+			given{flag(cloud.IPv6), func(s *scene) { s.instance.Rules.Families = []cloud.Family{cloud.IPv4} }}, "2001:db8::1", "",
+		},
+		"ranges filter and order":          {given{only("10.1.0.0/16", "10.0.0.0/16")}, "10.1.0.1 10.0.0.9", ""},
+		"an exclusion":                     {given{without("10.0.0.0/16")}, "10.1.0.1", ""},
+		"what is left, in any family":      {given{without("10.0.0.0/8")}, "2001:db8::1", ""},
+		"nothing is left":                  {given{without("10.0.0.0/8", "::/0")}, "", finding.NoUsableAddress},
+		"a request displaces the others":   {given{asks("10.1.0.1")}, "10.1.0.1", ""},
+		"a spare address may be requested": {given{asks("2001:db8::2")}, "2001:db8::2", ""},
+		"an excluded one may not":          {given{asks("10.1.0.1"), without("10.1.0.0/16")}, "10.1.0.1", finding.NodeIPExcluded},
+		"two requests of one family":       {given{asks("10.0.0.9,10.1.0.1")}, "10.0.0.9 10.1.0.1", finding.NodeIPInvalid},
+		"a request on Azure keeps the others": {
+			given{asks("10.1.0.1"), func(s *scene) { s.instance.Rules.RequestKeepsOthers = true }}, "10.1.0.1 10.0.0.9", "",
+		},
+		"a silent guest keeps its addresses": {
+			given{running("192.0.2.1"), func(s *scene) { s.instance.Silent = &cloud.Problem{Cause: "c", Fix: "f"} }}, "192.0.2.1", finding.AddressesUnreported,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			ip := netip.MustParseAddr
+			s := scene{node: testbed.NewNode(sim.Identity{NodeName: "n", ProviderID: "test://a"}), policy: plan.Policy{Nodes: true}, instance: &cloud.Instance{
+				Rules: &cloud.AddressRules{DefaultFamilies: []cloud.Family{cloud.IPv4}},
+				IPs:   []cloud.IP{{Addr: ip("10.1.0.1"), NIC: 1}, {Addr: ip("2001:db8::2"), Spare: "second"}, {Addr: ip("2001:db8::1")}, {Addr: ip("10.0.0.9")}, {Addr: ip("fe80::1")}},
+			}}
+			for _, change := range c.given {
+				change(&s)
+			}
+			result := s.plan()
+			if got := strings.Join(testbed.Addresses(result.Node, v1.NodeInternalIP), " "); got != c.want {
+				t.Errorf("the InternalIPs are %q, want %q", got, c.want)
+			}
+			if (len(result.Findings) > 0) != (c.finding != "") || slices.ContainsFunc(result.Findings, func(f finding.Finding) bool { return f.Code != c.finding }) {
+				t.Errorf("the findings are %v, want %q", result.Findings, c.finding)
+			}
+		})
+	}
+}

@@ -1,0 +1,130 @@
+package azure_test
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/azure"
+	"berth.internal/berth/internal/cloud/cloudtest"
+	"berth.internal/berth/internal/sim"
+	"berth.internal/berth/internal/sim/armsim"
+	"berth.internal/berth/internal/testbed/bedtest"
+)
+
+type keys = map[string]any
+
+func connect(t *testing.T, s *armsim.Sim, changes keys) cloud.Provider {
+	var config keys
+	bedtest.Check(t, json.Unmarshal(s.Config(), &config))
+	maps.Copy(config, changes)
+	text, _ := json.Marshal(config)
+	return cloudtest.Connect(t, azure.Driver, string(text))
+}
+
+func file(t *testing.T, data []byte) string {
+	path := filepath.Join(t.TempDir(), "file")
+	bedtest.Check(t, os.WriteFile(path, data, 0o600))
+	return path
+}
+
+func TestCredentials(t *testing.T) {
+	s := cloudtest.Simulate[*armsim.Sim](t, armsim.Start)
+	id := cloudtest.Add(t, s, sim.NumberedMachine(0))
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	bedtest.Check(t, err)
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{}, &x509.Certificate{}, key.Public(), key)
+	bedtest.Check(t, err)
+	certificate := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})...)
+	for name, changes := range map[string]keys{
+		"certificate":       {"aadClientCertPath": file(t, certificate)},
+		"managed identity":  {"useManagedIdentityExtension": true, "userAssignedIdentityID": armsim.ClientID},
+		"workload identity": {"useFederatedWorkloadIdentityExtension": true, "aadFederatedTokenFile": file(t, []byte("token"))},
+	} {
+		changes["aadClientSecret"] = ""
+		t.Run(name, func(t *testing.T) { cloudtest.Ask(t, connect(t, s, changes), id, cloud.Found) })
+	}
+	wrong := keys{"aadClientSecret": "mistyped"}
+	if e := cloud.AsError(cloudtest.Ask(t, connect(t, s, wrong), id, cloud.Unknown).Err); e.Failure != cloud.Denied || !strings.Contains(e.Cause, "AADSTS7000215") {
+		t.Errorf("%+v", e)
+	}
+	t.Setenv("AZURE_CLIENT_SECRET", armsim.ClientSecret)
+	cloudtest.Ask(t, connect(t, s, wrong), id, cloud.Found)
+}
+
+func TestKindsOfMachine(t *testing.T) {
+	s := cloudtest.Simulate[*armsim.Sim](t, armsim.Start)
+	m := sim.NumberedMachine(0)
+	m.Pool, m.Zoneless = "Flex", true
+	flexible, err := s.AddFlexible(m)
+	bedtest.Check(t, err)
+	m = sim.NumberedMachine(1)
+	m.Pool = "Uniform"
+	member, p := cloudtest.Add(t, s, m), connect(t, s, nil)
+	if in := cloudtest.Ask(t, p, sim.Identity{NodeName: flexible.NodeName}, cloud.Found).Instance; in.ProviderID != flexible.ProviderID || in.Zone != "0" {
+		t.Errorf("%+v", in)
+	}
+	cloudtest.Ask(t, p, sim.Identity{ProviderID: strings.ToUpper(strings.TrimSuffix(member.ProviderID, "0") + "Uniform_0")}, cloud.Found)
+	cloudtest.Ask(t, p, sim.Identity{ProviderID: strings.Replace(member.ProviderID, "Uniform", "Deleted", 1)}, cloud.Absent)
+	cloudtest.Ask(t, p, sim.Identity{ProviderID: strings.Replace(member.ProviderID, armsim.Subscription, armsim.Tenant, 1)}, cloud.Unknown)
+	cloudtest.Ask(t, connect(t, s, keys{"vmType": "standard"}), sim.Identity{NodeName: member.NodeName}, cloud.Absent)
+
+	bedtest.Check(t, s.SetStatus(member, "Creating", "stopped"))
+	if cloudtest.Ask(t, p, member, cloud.Found).Instance.Stopped {
+		t.Error("a VM that is being created counts as stopped")
+	}
+
+	elsewhere := connect(t, s, keys{"resourceGroup": "main"})
+	cloudtest.Ask(t, elsewhere, flexible, cloud.Found)
+	cloudtest.Ask(t, elsewhere, sim.Identity{NodeName: flexible.NodeName}, cloud.Absent)
+	labelled := cloud.Query{Name: flexible.NodeName, Labels: map[string]string{"kubernetes.azure.com/resource-group": armsim.Group}}
+	if a := cloud.LookupAll(t.Context(), elsewhere, []cloud.Query{labelled})[0]; a.Outcome != cloud.Found {
+		t.Errorf("a VM in the labelled group: %+v", a)
+	}
+}
+
+func TestARoleThatMayNotList(t *testing.T) {
+	s := cloudtest.Simulate[*armsim.Sim](t, armsim.Start)
+	var queries []cloud.Query
+	for n := range 20 {
+		m := sim.NumberedMachine(n)
+		m.Pool, m.NICs[0].Public = []string{"", "pool"}[n%2], netip.AddrFrom4([4]byte{203, 0, 113, byte(n + 1)})
+		queries = append(queries, cloud.Query{ProviderID: cloudtest.Add(t, s, m).ProviderID, Need: cloud.NeedAddresses | cloud.NeedPower})
+	}
+	s.Faults().Inject(sim.Rule{Fault: sim.Forbid, Match: func(c sim.Call) bool { return strings.Contains(c.Op, ".List") }})
+	for _, a := range cloud.LookupAll(t.Context(), connect(t, s, nil), queries) {
+		if a.Outcome != cloud.Found || len(a.Instance.IPs) != 3 {
+			t.Fatalf("%+v", a)
+		}
+	}
+}
+
+func TestAFailedOperationFailsOnlyItsRoute(t *testing.T) {
+	s := cloudtest.Simulate[*armsim.Sim](t, armsim.Start)
+	p := connect(t, s, nil)
+	in := cloudtest.Ask(t, p, cloudtest.Add(t, s, sim.NumberedMachine(0)), cloud.Found).Instance
+	bad := netip.MustParsePrefix("10.244.1.0/24")
+	s.FailRoute(bad)
+	var changes []cloud.RouteChange
+	// The second fails after Azure has accepted it, and the third is refused.
+	for _, text := range []string{"10.244.0.0/24", bad.String(), "169.254.1.0/24", "10.244.3.0/24"} {
+		changes = append(changes, cloud.RouteChange{Add: &cloud.RouteTarget{CIDR: netip.MustParsePrefix(text), NodeName: strings.Repeat("n", 100), Instance: in}})
+	}
+	var results sync.Map
+	p.(cloud.Router).ApplyRoutes(t.Context(), changes, func(i int, err error) { results.Store(i, err == nil) })
+	for i, want := range []bool{true, false, false, true} {
+		if got, _ := results.Load(i); got != want {
+			t.Errorf("%s: made is %v", changes[i].Add.CIDR, got)
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package vsphere_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/base64"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/vmware/govmomi/vim25/mo"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/cloudtest"
+	"berth.internal/berth/internal/cloud/vsphere"
+	"berth.internal/berth/internal/sim"
+	"berth.internal/berth/internal/sim/vcsim"
+	"berth.internal/berth/internal/testbed/bedtest"
+)
+
+func start(t *testing.T, n int) (*vcsim.VCenter, sim.Identity) {
+	v := cloudtest.Simulate[*vcsim.VCenter](t, vcsim.Start)
+	return v, cloudtest.Add(t, v, sim.NumberedMachine(n))
+}
+
+// connect replaces the line of a key in the simulator's config.
+func connect(t *testing.T, v *vcsim.VCenter, key, line string) cloud.Provider {
+	return cloudtest.Connect(t, vsphere.Driver, regexp.MustCompile(key+`:.*`).ReplaceAllString(string(v.Config()), line))
+}
+
+func TestTrust(t *testing.T) {
+	v, id := start(t, 0)
+	for line, want := range map[string]cloud.Outcome{
+		"thumbprint: " + strings.ToLower(v.Thumbprint()): cloud.Found, "insecureFlag: true": cloud.Found, "ca-file: " + v.CAFile(): cloud.Found,
+		"": cloud.Unknown, "thumbprint: " + strings.Repeat("AA:", 19) + "AA": cloud.Unknown,
+	} {
+		t.Run(line, func(t *testing.T) { cloudtest.Ask(t, connect(t, v, "caFile", line), id, want) })
+	}
+}
+
+func TestCredentialsFromAFolderOrTheEnvironment(t *testing.T) {
+	v, id := start(t, 0)
+	t.Setenv("VSPHERE_PASSWORD", vcsim.Password)
+	cloudtest.Ask(t, connect(t, v, "password", ""), id, cloud.Found)
+
+	dir := t.TempDir()
+	t.Setenv("VSPHERE_SECRETS_DIRECTORY", dir)
+	v.SetPassword(`a\d"=`)
+	for name, value := range map[string]string{"server_a": "127.0.0.1", "username_a": vcsim.User, "password_a": `a\d"=`} {
+		bedtest.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(value), 0o600))
+	}
+	cloudtest.Ask(t, connect(t, v, "password", ""), id, cloud.Found)
+}
+
+func TestFindingTheVM(t *testing.T) {
+	v, id := start(t, 0)
+	for _, datacenter := range []string{"DC0", "/DC0", "DC1, DC0", ""} {
+		cloudtest.Ask(t, connect(t, v, "datacenters", "datacenters: ["+datacenter+"]"), sim.Identity{NodeName: id.NodeName}, cloud.Found)
+	}
+	cloudtest.Ask(t, connect(t, v, "datacenters", "datacenters: [DC9]"), sim.Identity{NodeName: id.NodeName}, cloud.Unknown)
+
+	p, stranger := cloudtest.Connect(t, vsphere.Driver, string(v.Config())), "00112233-4455-6677-8899-aabbccddeeff"
+	cloudtest.Ask(t, p, sim.Identity{ProviderID: " " + strings.ToUpper(id.SystemUUID)}, cloud.Found)
+	cloudtest.Ask(t, p, sim.Identity{NodeName: "10.0.0.10"}, cloud.Found)
+	cloudtest.Ask(t, p, sim.Identity{NodeName: id.NodeName, SystemUUID: stranger}, cloud.Found)
+	cloudtest.Ask(t, p, sim.Identity{NodeName: id.NodeName + ".example.com", SystemUUID: stranger}, cloud.Absent)
+
+	bedtest.Check(t, v.Edit(id, func(vm *mo.VirtualMachine) { vm.Summary.Config.Uuid, vm.Guest.Net, vm.Config = "", nil, nil }))
+	if cloudtest.Ask(t, p, id, cloud.Found).Instance.Silent == nil {
+		t.Error("an inaccessible VM has addresses")
+	}
+	moved := cloudtest.Add(t, v, sim.NumberedMachine(1))
+	bedtest.Check(t, v.MoveOut(moved))
+	if err := cloudtest.Ask(t, p, moved, cloud.Found).Instance.LabelsErr; cloud.AsError(err).Failure != cloud.Rejected {
+		t.Errorf("a VM with no tags above it: %v", err)
+	}
+}
+
+func TestAVCenterThatHangsHoldsUpNoOther(t *testing.T) {
+	up, id := start(t, 0)
+	down, hidden := start(t, 1)
+	second, _, _ := strings.Cut(strings.TrimPrefix(string(down.Config()), "vcenter:\n  simulator:"), "labels:")
+	p := connect(t, up, "labels", "  second:"+second+"labels:")
+	down.Faults().Inject(sim.Rule{Fault: sim.Hang})
+	ctx, cancel := context.WithCancel(t.Context())
+	var outcomes []cloud.Outcome
+	// The second query ends only because the first has been answered.
+	p.Lookup(ctx, []cloud.Query{{SystemUUID: id.SystemUUID, Name: id.NodeName}, {ProviderID: hidden.ProviderID}}, func(_ int, a cloud.Answer) {
+		outcomes = append(outcomes, a.Outcome)
+		cancel()
+	})
+	if !slices.Equal(outcomes, []cloud.Outcome{cloud.Found, cloud.Unknown}) {
+		t.Error(outcomes)
+	}
+	down.Faults().Clear()
+	cloudtest.Ask(t, p, hidden, cloud.Found)
+	if scope := p.Scope(cloud.Query{ProviderID: id.ProviderID}); scope == p.Scope(cloud.Query{ProviderID: hidden.ProviderID}) {
+		t.Errorf("two vCenters share the scope %s", scope)
+	}
+}
+
+func TestStaticAddressesFromGuestinfo(t *testing.T) {
+	v, _ := start(t, 0)
+	m := sim.NumberedMachine(1)
+	m.NICs[0].Addrs = append(m.NICs[0].Addrs, netip.MustParsePrefix("2001:db8::99/64"))
+	id, p := cloudtest.Add(t, v, m), cloudtest.Connect(t, vsphere.Driver, string(v.Config()))
+	const ethernets = `{"ethernets": {"eth0": {"addresses": ["2001:DB8::99/64"]}}}`
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	_, _ = w.Write([]byte(ethernets))
+	_ = w.Close()
+	for metadata, want := range map[string]bool{
+		"network: " + ethernets: true, "{{{": false,
+		"network.encoding: gz+b64\nnetwork: " + base64.StdEncoding.EncodeToString(zipped.Bytes()): true,
+	} {
+		bedtest.Check(t, v.Edit(id, func(vm *mo.VirtualMachine) {
+			vm.Config.ExtraConfig = []types.BaseOptionValue{
+				&types.OptionValue{Key: "guestinfo.metadata", Value: base64.StdEncoding.EncodeToString([]byte(metadata))},
+				&types.OptionValue{Key: "guestinfo.metadata.encoding", Value: "base64"},
+			}
+		}))
+		if ips := cloudtest.Ask(t, p, id, cloud.Found).Instance.IPs; (ips[2].Tier == cloud.Static) != want {
+			t.Errorf("%s: %+v", metadata, ips)
+		}
+	}
+}
+
+func TestInstanceTypes(t *testing.T) {
+	v, id := start(t, 0)
+	p := cloudtest.Connect(t, vsphere.Driver, string(v.Config()))
+	for guestID, want := range map[string]string{
+		"rhel9_64Guest": "rhel9", "centos64Guest": "centos64", "windows9Server64Guest": "win10server", "windows8_64Guest": "win8",
+		"winXPPro64Guest": "winxppro", "other3xLinux64Guest": "linux", "debian11_64Guest": "unknown",
+	} {
+		bedtest.Check(t, v.Edit(id, func(vm *mo.VirtualMachine) { vm.Summary.Config.GuestId = guestID }))
+		if got := cloudtest.Ask(t, p, id, cloud.Found).Instance.Type; got != "vsphere-vm.cpu-4.mem-8gb.os-"+want {
+			t.Errorf("%s gives %s", guestID, got)
+		}
+	}
+}

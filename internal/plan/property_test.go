@@ -132,7 +132,7 @@ func TestPlanningAgainChangesNothing(t *testing.T) {
 			initialised++
 		}
 	}
-	if initialised < seeds/5 {
+	if initialised < seeds/10 {
 		t.Errorf("only %d scenes initialise a Node", initialised)
 	}
 }

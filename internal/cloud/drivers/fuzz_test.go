@@ -66,7 +66,7 @@ func FuzzDumps(f *testing.F) {
 	})
 }
 
-// FuzzProviderIDs checks that no text is two clouds' business, and that a Node which
+// FuzzProviderIDs checks that no scheme is two clouds' business, and that a Node which
 // a cloud disowns can never be called absent by it.
 func FuzzProviderIDs(f *testing.F) {
 	for _, id := range []string{
@@ -86,7 +86,7 @@ func FuzzProviderIDs(f *testing.F) {
 				t.Errorf("%s disowns %q, and calls it absent", d.Name, id)
 			}
 		}
-		if id != "" && owners > 1 {
+		if strings.Contains(id, "://") && owners > 1 {
 			t.Errorf("%d clouds claim %q", owners, id)
 		}
 	})

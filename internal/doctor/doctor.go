@@ -85,7 +85,7 @@ func Examine(s *snapshot.Snapshot) Report {
 	report := Report{Settling: []string{}}
 	for _, node := range s.Nodes {
 		switch {
-		case node.DeletionTimestamp != nil:
+		case node.DeletionTimestamp != nil, isIgnored(node):
 		case !e.older(node.CreationTimestamp.Time, settling):
 			report.Settling = append(report.Settling, node.Name)
 		case plan.IsNew(node):
@@ -138,19 +138,21 @@ func (e *exam) cause(code finding.Code, node, message, fix string) {
 
 func (e *exam) ownReports() {
 	for _, node := range e.Nodes {
-		if c := plan.Condition(node, finding.ConditionType); c != nil && c.Status == v1.ConditionTrue {
+		if c := plan.Condition(node, finding.ConditionType); c != nil && c.Status == v1.ConditionTrue && !isIgnored(node) {
 			f := finding.FromText(finding.Code(cmp.Or(c.Reason, finding.ConditionType)), node.Name, c.Message)
 			e.cause(f.Code, f.Node, f.Message, cmp.Or(f.Fix, "Run `berth explain` for the Node"))
 		}
 	}
 }
 
+func isIgnored(node *v1.Node) bool { return strings.EqualFold(node.Labels[plan.LabelIgnore], "true") }
+
 // isVirtual reports whether a Node is no machine of the cluster's cloud, and so need
 // not look like the others.
 func isVirtual(node *v1.Node) bool {
 	l := node.Labels
 	return l["type"] == "virtual-kubelet" || slices.Contains([]string{"fargate", "hybrid"}, l["eks.amazonaws.com/compute-type"]) ||
-		strings.EqualFold(l["kubernetes.azure.com/managed"], "false") || strings.EqualFold(l[plan.LabelIgnore], "true") ||
+		strings.EqualFold(l["kubernetes.azure.com/managed"], "false") || isIgnored(node) ||
 		node.Annotations["kwok.x-k8s.io/node"] != ""
 }
 

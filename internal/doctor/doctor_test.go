@@ -92,6 +92,10 @@ func TestExamine(t *testing.T) {
 			unreported(s.Nodes[2])
 			s.Nodes[0].CreationTimestamp.Time = now.AddDate(-1, 0, 0)
 		}, "", ""},
+		"a Node that has opted out": {func(s cluster) {
+			testbed.WithCondition(finding.ConditionType, v1.ConditionTrue, "InstanceNotFound")(s.Nodes[1])
+			s.Nodes[1].Labels[plan.LabelIgnore] = "true"
+		}, "", ""},
 		"a Fargate Node": {func(s cluster) {
 			unreported(s.Nodes[1])
 			s.Nodes[1].Labels["eks.amazonaws.com/compute-type"] = "fargate"

@@ -36,7 +36,8 @@ const (
 	RouteFailed      Code = "RouteFailed"
 	NetworkNotReady  Code = "NetworkNotReady"
 
-	DeletionHeld Code = "DeletionHeld"
+	DeletionHeld     Code = "DeletionHeld"
+	OutOfServiceLeft Code = "OutOfServiceLeft"
 
 	ControllerMissing     Code = "ControllerMissing"
 	NodeUninitialized     Code = "NodeUninitialized"
@@ -87,6 +88,7 @@ var catalogue = []struct {
 	{AddressAmbiguous, Warning},
 	{LabelInvalid, Warning},
 	{PodCIDRIgnored, Warning},
+	{OutOfServiceLeft, Warning},
 	{ProviderIDMissing, Warning},
 	{LoadBalancerUnserved, Warning},
 }

@@ -22,7 +22,7 @@ const (
 	ReasonWaitingForCNI      = "WaitingForCNI"
 	ReasonWaitingForPods     = "WaitingForPods"
 	ReasonGateOpen           = "NetworkGateOpen"
-	ReasonNoRouteTable       = "NoRouteTable"
+	ReasonNoRoutes           = "RoutesNotManaged"
 )
 
 // NetworkPatience is how long a Node may wait for its network without a finding.
@@ -31,7 +31,7 @@ const NetworkPatience = 5 * time.Minute
 // IsManagerReason reports whether a NetworkUnavailable reason is ours to overwrite.
 func IsManagerReason(reason string) bool {
 	return slices.Contains([]string{
-		ReasonRouteCreated, ReasonNoRouteCreated, ReasonNodeInitialization, ReasonWaitingForCNI, ReasonWaitingForPods, ReasonGateOpen, ReasonNoRouteTable,
+		ReasonRouteCreated, ReasonNoRouteCreated, ReasonNodeInitialization, ReasonWaitingForCNI, ReasonWaitingForPods, ReasonGateOpen, ReasonNoRoutes,
 	}, reason)
 }
 
@@ -58,8 +58,6 @@ const (
 type RouteState struct {
 	// Managed is true once the cluster is known to have a route table.
 	Managed bool
-	// NoTable is true when the cloud has said that there is none.
-	NoTable bool
 	Status  RouteStatus
 	// Problem says why the routes failed, or why they could not be listed.
 	Problem cloud.Problem
@@ -106,6 +104,18 @@ func networkCondition(status v1.ConditionStatus, reason, message string) *v1.Nod
 	return &v1.NodeCondition{Type: v1.NodeNetworkUnavailable, Status: status, Reason: reason, Message: message}
 }
 
+// routeHoldMessage tells berth's NoRouteCreated from that of upstream's route controller,
+// which may run beside it. It is stored on Nodes, so it must stay as it is.
+const routeHoldMessage = "The cloud does not carry traffic to the Node's pod ranges yet."
+
+func isOwnRouteHold(c *v1.NodeCondition) bool {
+	return isTrue(c) && c.Reason == ReasonNoRouteCreated && c.Message == routeHoldMessage
+}
+
+func noRoutes() *v1.NodeCondition {
+	return networkCondition(v1.ConditionFalse, ReasonNoRoutes, "berth manages no routes, so the Node waits for none.")
+}
+
 // wantedNetwork returns the condition that the Node should have, or nil to leave it.
 func (p *planner) wantedNetwork(current *v1.NodeCondition) *v1.NodeCondition {
 	if gate := p.policy.Gate; gate.On() && (p.initialising || IsGated(p.old)) && !IsControlPlane(p.old) {
@@ -120,7 +130,7 @@ func (p *planner) wantedNetwork(current *v1.NodeCondition) *v1.NodeCondition {
 	// other is left as it is.
 	unproven := p.initialising || IsGated(p.old)
 	up := networkCondition(v1.ConditionFalse, ReasonRouteCreated, "The cloud carries traffic to the Node's pod ranges.")
-	down := networkCondition(v1.ConditionTrue, ReasonNoRouteCreated, "The cloud does not carry traffic to the Node's pod ranges yet.")
+	down := networkCondition(v1.ConditionTrue, ReasonNoRouteCreated, routeHoldMessage)
 	hasRanges := len(PodCIDRs(p.Node)) > 0
 	switch {
 	case p.Routes.Managed:
@@ -139,8 +149,8 @@ func (p *planner) wantedNetwork(current *v1.NodeCondition) *v1.NodeCondition {
 			return up
 		}
 	// The wrong account has no table either, so the instance must have been found.
-	case p.Routes.NoTable && p.instance != nil && isTrue(current) && current.Reason == ReasonNoRouteCreated:
-		return networkCondition(v1.ConditionFalse, ReasonNoRouteTable, "The cluster has no route table, so the Node waits for no route.")
+	case isOwnRouteHold(current) && (p.instance != nil || !p.policy.Routes):
+		return noRoutes()
 	case IsGated(p.old), p.initialising && p.policy.Gate.Kind == GatePods && p.GatePodReady:
 		return networkCondition(v1.ConditionFalse, ReasonGateOpen, "The network gate no longer holds the Node.")
 	}
@@ -177,12 +187,15 @@ func (p *planner) reportLongWait() {
 }
 
 // Release returns a Node without what only berth would ever clear: its problem
-// condition, a closed gate and an announced range. It is for going back to upstream.
+// condition, its holds and an announced range. It is for going back to upstream.
 func Release(node *v1.Node, now time.Time) *v1.Node {
 	next := node.DeepCopy()
 	p := &planner{Result: Result{Node: next}, Facts: Facts{Now: now}, old: node}
 	if IsGated(node) {
 		p.setCondition(*networkCondition(v1.ConditionFalse, ReasonGateOpen, "The network gate no longer holds the Node."))
+	}
+	if isOwnRouteHold(Condition(node, v1.NodeNetworkUnavailable)) {
+		p.setCondition(*noRoutes())
 	}
 	next.Status.Conditions = slices.DeleteFunc(next.Status.Conditions, func(c v1.NodeCondition) bool { return c.Type == finding.ConditionType })
 	delete(next.Annotations, AnnotationPodCIDRs)

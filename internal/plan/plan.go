@@ -124,7 +124,7 @@ func (p *planner) identify() {
 	}
 	switch a := p.Answer; a.Outcome {
 	case cloud.Found:
-		p.instance = a.Instance
+		p.instance, p.AskAgain = a.Instance, a.Instance.Silent != nil && p.policy.Routes
 	case cloud.Absent:
 		p.block(finding.InstanceNotFound, sentence(cmp.Or(a.Problem.Cause, a.Proof, "the cloud has no such instance")),
 			sentence(cmp.Or(a.Problem.Fix, "if the machine is gone for good, delete the Node")))

@@ -44,6 +44,10 @@ func (p *planner) power() {
 		p.removeTaints(func(t v1.Taint) bool { return t.Key == v1.TaintNodeOutOfService && t.Value == OutOfServiceValue })
 	}
 	if ready {
+		if p.policy.Traits.OutOfService && HasTaint(p.Node, v1.TaintNodeOutOfService) {
+			p.report(finding.OutOfServiceLeft, "The Node is Ready, but has an out-of-service taint that a person or upstream's manager set, and that berth will not remove",
+				"Unless it is meant: kubectl taint node NODE "+v1.TaintNodeOutOfService+"-")
+		}
 		return
 	}
 	if p.Life.Held.Code != "" {

@@ -22,7 +22,26 @@ type RouteNode struct {
 
 // RouteNodeOf describes a Node and, if it is known, its instance.
 func RouteNodeOf(node *v1.Node, instance *cloud.Instance) RouteNode {
+	if instance != nil && instance.Silent != nil {
+		// Its next hop is not known, which is no reason to doubt its route.
+		instance = nil
+	}
 	return RouteNode{Name: node.Name, UID: LedgerKey(node), CIDRs: PodCIDRs(node), Instance: instance}
+}
+
+// RoutesUnlisted returns the state of a cluster that has shown no route table yet, after
+// a list that failed. Only a failure that may pass holds new Nodes: no table, or a role
+// without route permissions, is a cluster without routes. But a Node that has its route
+// shows that there is a table, whatever these credentials see.
+func RoutesUnlisted(err error, nodes []*v1.Node) RouteState {
+	e := cloud.AsError(err)
+	if e.Failure == cloud.Unreachable || e.Failure == cloud.Throttled || slices.ContainsFunc(nodes, func(n *v1.Node) bool {
+		c := Condition(n, v1.NodeNetworkUnavailable)
+		return c != nil && c.Reason == ReasonRouteCreated && len(PodCIDRs(n)) > 0
+	}) {
+		return RouteState{Managed: true, Problem: e.Problem}
+	}
+	return RouteState{}
 }
 
 // RouteView is a whole view of the cluster's routes.

@@ -4,7 +4,6 @@ package preview
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -37,6 +36,8 @@ type Report struct {
 	Findings []finding.Finding `json:"findings"`
 	// Routes says what would be done to the route tables.
 	Routes []string `json:"routes,omitempty"`
+	// Notes say what berth would leave undone.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Node is one Node as berth would leave it.
@@ -127,12 +128,12 @@ func (p *previewer) once(f finding.Finding) {
 
 func (p *previewer) planRoutes(ctx context.Context, router cloud.Router) {
 	tables, err := router.ListRoutes(ctx)
-	if errors.Is(err, cloud.ErrNoRouteTable) {
-		p.fallback.NoTable = true
-		return
-	}
 	if p.fallback.Managed = true; err != nil {
-		p.once(plan.CloudFinding("", err))
+		if p.fallback = plan.RoutesUnlisted(err, p.Input.Nodes); p.fallback.Managed {
+			p.once(plan.CloudFinding("", err))
+		} else {
+			p.Notes = append(p.Notes, "Routes would not be managed: "+cloud.AsError(err).Cause+".")
+		}
 		return
 	}
 	view := plan.RouteView{Tables: tables, ClusterCIDRs: p.Policy.ClusterCIDRs}

@@ -71,6 +71,9 @@ func TestOnlyDeadNodesAreDeleted(t *testing.T) {
 		if !testbed.HasTaint(r.node(sick), v1.TaintNodeOutOfService) {
 			r.Error("a person's out-of-service taint was removed")
 		}
+		if r.berth.Provider == "azure" {
+			r.awaitEvent(sick.NodeName, finding.OutOfServiceLeft)
+		}
 	})
 }
 

@@ -103,9 +103,30 @@ func TestWithoutATableNoNodeIsHeld(t *testing.T) {
 	}
 }
 
+func TestTurningRoutesOffReleasesNodes(t *testing.T) {
+	r := newRig(t, "aws")
+	id, manager := r.join(), r.start(clusterCIDR)
+	r.await(id, testbed.Initialized)
+	manager.Stop()
+	r.start(clusterCIDR, "--configure-cloud-routes=false")
+	r.await(id, networkUp)
+}
+
+func TestARoleWithoutRoutePermissionsHoldsNoNode(t *testing.T) {
+	r := newRig(t, "aws")
+	r.cloud.Faults().Inject(sim.Rule{Fault: sim.Throttle, Match: isRouteRead, Times: 2})
+	r.cloud.Faults().Inject(sim.Rule{Fault: sim.Forbid, Match: isRouteRead})
+	id := r.join()
+	r.start(clusterCIDR)
+	r.await(id, func(n *v1.Node) bool {
+		return testbed.Initialized(n) && testbed.Condition(n, v1.NodeNetworkUnavailable).Status != v1.ConditionTrue
+	})
+	r.mentions(r.run(0, "diff", clusterCIDR), "Routes would not be managed", "ec2:DescribeRouteTables")
+}
+
 func TestTheWrongAccountReleasesNoNode(t *testing.T) {
 	r := newRig(t, "aws")
-	r.join(withoutTaints, testbed.WithCondition(v1.NodeNetworkUnavailable, v1.ConditionFalse, plan.ReasonRouteCreated))
+	r.join(withoutTaints, withPodCIDRs("10.244.1.0/24"), testbed.WithCondition(v1.NodeNetworkUnavailable, v1.ConditionFalse, plan.ReasonRouteCreated))
 	r.cloud.Faults().Inject(sim.Rule{Fault: sim.WrongAccount, Match: isRouteRead})
 	id := r.join(withPodCIDRs("10.244.0.0/24"))
 	r.start(clusterCIDR)

@@ -56,6 +56,9 @@ func (c *command) preview(cmd *cobra.Command, names []string) (report preview.Re
 	}
 	in.Nodes = s.Nodes
 	report = preview.Run(ctx, in)
+	for _, text := range report.Notes {
+		note(cmd, text)
+	}
 	report.Findings = append(report.Findings, setup.Config.Warnings()...)
 	if gap := s.Coverage[snapshot.Services].Gap; balancers && gap != "" {
 		note(cmd, "Could not look for load balancers: "+gap+".")

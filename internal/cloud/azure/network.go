@@ -2,6 +2,7 @@ package azure
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
@@ -157,12 +158,22 @@ func part[T any](ctx context.Context, id string, bulk bool,
 	return get(ctx, id)
 }
 
-// networkOf reads a machine's interfaces and their public addresses.
+// networkOf reads a machine's interfaces and their public addresses. A further interface
+// in a group that the role may not read is passed over, as upstream never reads it.
 func (s *search) networkOf(ctx context.Context, m *machine, bulk bool) (*network, error) {
 	net := &network{map[string]*nic{}, map[string]string{}}
-	for _, r := range m.nics {
+	primary := slices.IndexFunc(m.nics, func(r nicReference) bool { return r.primary })
+	optional := func(i int, id string) bool {
+		if primary < 0 || i == primary {
+			return false
+		}
+		_, home := names(m.nics[primary].id)
+		_, container := names(id)
+		return container != home
+	}
+	for i, r := range m.nics {
 		n, err := part(ctx, r.id, bulk, s.listNICs, s.getNIC)
-		if err != nil {
+		if err != nil && (!mayNot(err) || !optional(i, r.id)) {
 			return nil, err
 		}
 		net.nics[strings.ToLower(r.id)] = n
@@ -171,7 +182,7 @@ func (s *search) networkOf(ctx context.Context, m *machine, bulk bool) (*network
 				continue
 			}
 			address, err := part(ctx, c.publicID, bulk, s.listPublic, s.getPublic)
-			if err != nil {
+			if err != nil && (!mayNot(err) || !optional(i, c.publicID)) {
 				return nil, err
 			}
 			net.public[strings.ToLower(c.publicID)] = adapt.Deref(address)

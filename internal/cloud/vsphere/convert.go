@@ -14,9 +14,9 @@ import (
 
 // machine is what berth keeps of a VM, whether the SDK or a dump gave it.
 type machine struct {
-	center             *center
-	ref                types.ManagedObjectReference
-	host, pool, folder types.ManagedObjectReference
+	center     *center
+	ref        types.ManagedObjectReference
+	host, pool types.ManagedObjectReference
 
 	name, uuid, hostName string
 	template, stopped    bool

@@ -25,12 +25,14 @@ type lookup struct {
 	// open holds the targets that have no answer yet, each with why some vCenter
 	// could not say that it lacks the VM.
 	open map[*target]error
+	// dormant holds VMs that are off, in case another vCenter has a copy that runs.
+	dormant map[*center]map[*target]*machine
 }
 
 // Lookup implements cloud.Provider. A UUID is answered by the first vCenter that has
 // it, so one that is down holds up no Node of another.
 func (p *provider) Lookup(ctx context.Context, queries []cloud.Query, answer func(int, cloud.Answer)) {
-	l := &lookup{provider: p, give: answer, open: map[*target]error{}}
+	l := &lookup{provider: p, give: answer, open: map[*target]error{}, dormant: map[*center]map[*target]*machine{}}
 	var unseen []*target
 	seenAt := map[*center][]*target{}
 	for i, q := range queries {
@@ -41,7 +43,7 @@ func (p *provider) Lookup(ctx context.Context, queries []cloud.Query, answer fun
 		}
 		_, notIP := cloud.ParseAddr(q.Name)
 		l.open[t], l.need, l.byAddress = nil, l.need|q.Need, l.byAddress || notIP == nil && q.ProviderID == ""
-		if s := p.lastSeen(t); s.center != nil {
+		if s := p.lastSeen(t); s.center != nil && q.ProviderID != "" {
 			seenAt[s.center] = append(seenAt[s.center], t)
 		} else if len(t.uuids) > 0 {
 			unseen = append(unseen, t)
@@ -54,6 +56,9 @@ func (p *provider) Lookup(ctx context.Context, queries []cloud.Query, answer fun
 		wg.Go(func() { everywhere(l.bySighting(ctx, c, targets)) })
 	}
 	wg.Wait()
+	for _, c := range l.live {
+		l.complete(ctx, c, l.dormant[c])
+	}
 	l.byName(ctx)
 	for t, err := range l.open {
 		_, a := settle(t, nil)
@@ -72,7 +77,8 @@ func (l *lookup) eachCenter(do func(*center)) {
 	wg.Wait()
 }
 
-func (l *lookup) answer(t *target, a cloud.Answer) {
+// answer reports whether it was the first for the target.
+func (l *lookup) answer(t *target, a cloud.Answer) bool {
 	l.mu.Lock()
 	_, open := l.open[t]
 	delete(l.open, t)
@@ -80,6 +86,7 @@ func (l *lookup) answer(t *target, a cloud.Answer) {
 	if open {
 		l.give(t.index, a)
 	}
+	return open
 }
 
 // doubt keeps targets from being called absent. Of several errors the same one
@@ -195,7 +202,7 @@ func acrossCenters(t *target, matches []*machine) cloud.Answer {
 }
 
 // follow reads the VMs that each target may mean, and answers. It returns the targets
-// whose VMs have gone.
+// to seek further: those whose VMs have gone, or may run elsewhere.
 func (l *lookup) follow(ctx context.Context, c *center, leads map[*target][]reference, byUUID bool) (gone []*target) {
 	maps.DeleteFunc(leads, func(_ *target, refs []reference) bool { return len(refs) == 0 })
 	found, err := c.read(ctx, slices.Concat(slices.Collect(maps.Values(leads))...), propertiesFor(l.need))
@@ -221,12 +228,24 @@ func (l *lookup) follow(ctx context.Context, c *center, leads map[*target][]refe
 			gone = append(gone, t)
 		case m == nil:
 			l.answer(t, a)
+		case m.stopped && byUUID && len(l.live) > 1:
+			l.setAside(t, m)
+			gone = append(gone, t)
 		default:
 			chosen[t] = m
 		}
 	}
 	l.complete(ctx, c, chosen)
 	return gone
+}
+
+func (l *lookup) setAside(t *target, m *machine) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.dormant[m.center] == nil {
+		l.dormant[m.center] = map[*target]*machine{}
+	}
+	l.dormant[m.center][t] = m
 }
 
 // complete adds what takes further calls. A Node that needs no tags never waits for them.
@@ -238,8 +257,9 @@ func (l *lookup) complete(ctx context.Context, c *center, chosen map[*target]*ma
 	finish := func(labelled bool) {
 		for t, m := range chosen {
 			if t.Need.Has(cloud.NeedLabels) == labelled {
-				l.remember(m)
-				l.answer(t, cloud.Answer{Outcome: cloud.Found, Instance: l.convert(m, c.rules)})
+				if l.answer(t, cloud.Answer{Outcome: cloud.Found, Instance: l.convert(m, c.rules)}) {
+					l.remember(m)
+				}
 				delete(chosen, t)
 			}
 		}

@@ -29,7 +29,7 @@ func propertiesFor(need cloud.Need) []string {
 		names = append(names, "guest.net")
 	}
 	if need.Has(cloud.NeedLabels) {
-		names = append(names, "summary.config.numCpu", "summary.config.memorySizeMB", "summary.config.guestId", "runtime.host", "resourcePool", "parent")
+		names = append(names, "summary.config.numCpu", "summary.config.memorySizeMB", "summary.config.guestId", "runtime.host", "resourcePool")
 	}
 	return names
 }
@@ -125,7 +125,7 @@ func (c *center) fromContent(object types.ObjectContent) *machine {
 		}
 	}
 	m.name, m.uuid, m.hostName, m.guestID = texts["name"], parseUUID(texts["summary.config.uuid"]), texts["guest.hostName"], texts["summary.config.guestId"]
-	m.host, m.pool, m.folder = refs["runtime.host"], refs["resourcePool"], refs["parent"]
+	m.host, m.pool = refs["runtime.host"], refs["resourcePool"]
 	if texts[metadataKey] != "" {
 		m.static = staticAddresses(texts[metadataKey], texts[encodingKey])
 	}

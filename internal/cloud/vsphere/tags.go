@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/vapi/rest"
 	"github.com/vmware/govmomi/vapi/tags"
 	"github.com/vmware/govmomi/vim25/mo"
@@ -105,18 +106,13 @@ func (c *center) attached(ctx context.Context, objects []reference, to map[refer
 }
 
 // ancestors returns the parent of each object and of all above it.
-func (c *center) ancestors(ctx context.Context, machines []*machine) (parents map[reference]reference, err error) {
-	starts := map[reference]bool{}
-	for _, m := range machines {
-		starts[m.host], starts[m.pool], starts[m.folder] = true, true, true
-	}
-	delete(starts, reference{})
-	parents = map[reference]reference{}
-	if len(starts) == 0 {
+func (c *center) ancestors(ctx context.Context, objects map[reference]bool) (map[reference]reference, error) {
+	parents := map[reference]reference{}
+	if delete(objects, reference{}); len(objects) == 0 {
 		return parents, nil
 	}
 	return parents, c.withSOAP(ctx, func(s *soapSession) error {
-		return c.retrieve(ctx, s, objectSpecs(slices.Collect(maps.Keys(starts)), traversal("ManagedEntity", "parent", "parent")),
+		return c.retrieve(ctx, s, objectSpecs(slices.Collect(maps.Keys(objects)), traversal("ManagedEntity", "parent", "parent")),
 			[]types.PropertySpec{{Type: "ManagedEntity", PathSet: []string{"parent"}}}, func(object types.ObjectContent) {
 				parents[object.Obj] = reference{}
 				for _, p := range object.PropSet {
@@ -126,35 +122,36 @@ func (c *center) ancestors(ctx context.Context, machines []*machine) (parents ma
 	})
 }
 
-// addZones gives each VM its zone and region, or its tagErr.
+// addZones gives each VM its zone and region, or its tagErr. It tries the chain above
+// the host, then the resource pool's, then the VM's own. Each is read only for the VMs
+// that are left, since a role need not see a chain that has no tags.
 func (c *center) addZones(ctx context.Context, machines []*machine) {
-	if c.shared.zoneCategory == "" || c.shared.regionCategory == "" || len(machines) == 0 {
+	if c.shared.zoneCategory == "" || c.shared.regionCategory == "" {
 		return
 	}
-	attached := map[reference][]namedTag{}
-	parents, err := c.ancestors(ctx, machines)
-	if err == nil {
-		err = c.attached(ctx, slices.Collect(maps.Keys(parents)), attached)
-	}
-	// The VMs' own tags are read only where their hosts and pools do not settle it.
-	var own []reference
-	machines = slices.DeleteFunc(slices.Clone(machines), func(m *machine) bool {
-		if err == nil && (c.climb(m, m.host, parents, attached) || c.climb(m, m.pool, parents, attached)) {
-			return true
+	var problem error = adapt.Fail(cloud.Rejected,
+		fmt.Sprintf("neither the VM's host, nor its resource pool, nor its folder has tags of both categories %s and %s on it or above it",
+			adapt.Quote(c.shared.zoneCategory), adapt.Quote(c.shared.regionCategory)),
+		"Attach them, or take labels out of the cloud config", nil)
+	for _, start := range []func(*machine) reference{
+		func(m *machine) reference { return m.host }, func(m *machine) reference { return m.pool }, func(m *machine) reference { return m.ref },
+	} {
+		starts, attached := map[reference]bool{}, map[reference][]namedTag{}
+		for _, m := range machines {
+			starts[start(m)] = true
 		}
-		own, parents[m.ref] = append(own, m.ref), m.folder
-		return false
-	})
-	if err == nil {
-		err = c.attached(ctx, own, attached)
+		parents, err := c.ancestors(ctx, starts)
+		if err == nil {
+			err = c.attached(ctx, slices.Collect(maps.Keys(parents)), attached)
+		}
+		if err == nil {
+			machines = slices.DeleteFunc(machines, func(m *machine) bool { return c.climb(m, start(m), parents, attached) })
+		} else if problem = err; !fault.Is(err, &types.NoPermission{}) {
+			break
+		}
 	}
 	for _, m := range machines {
-		if m.tagErr = err; err == nil && !c.climb(m, m.ref, parents, attached) {
-			m.tagErr = adapt.Fail(cloud.Rejected,
-				fmt.Sprintf("neither the VM's host, nor its resource pool, nor its folder has tags of both categories %s and %s on it or above it",
-					adapt.Quote(c.shared.zoneCategory), adapt.Quote(c.shared.regionCategory)),
-				"Attach them, or take labels out of the cloud config", nil)
-		}
+		m.tagErr = problem
 	}
 }
 

@@ -48,17 +48,23 @@ func (c *Controller) watch(ctx context.Context) bool {
 	return cache.WaitFor(ctx, "", informer.HasSyncedChecker())
 }
 
-// list always reads the current state, in pages. An informer's default may be served
-// from a stale cache, and a Node that is missed has its pod range given away.
-func (c *Controller) list(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-	page, err := c.Reader.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: o.Continue})
-	if err != nil {
-		return nil, err
+// list returns all the Nodes as they are now, or an error: a Node that is missed has
+// its routes removed and its pod range given away. An informer's own list may come from
+// a stale cache, and holds whole Nodes.
+func (c *Controller) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	all := &v1.NodeList{}
+	for {
+		page, err := c.Reader.List(ctx, metav1.ListOptions{Limit: pageSize, Continue: all.Continue})
+		if err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			trim(&page.Items[i])
+		}
+		if all.ListMeta, all.Items = page.ListMeta, append(all.Items, page.Items...); all.Continue == "" {
+			return all, nil
+		}
 	}
-	for i := range page.Items {
-		trim(&page.Items[i])
-	}
-	return page, nil
 }
 
 // trim drops the bulk of a Node. No patch names a list that it touches.

@@ -4,10 +4,8 @@ package routes
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -171,16 +169,13 @@ func (c *Controller) formerRanges(view plan.RouteView, began time.Time) map[neti
 // listFailed changes no route, and takes no Node's network down.
 func (c *Controller) listFailed(err error) {
 	e := cloud.AsError(err)
-	noTable := errors.Is(err, cloud.ErrNoRouteTable)
 	fallback := plan.RouteState{Managed: true, Problem: e.Problem}
-	switch {
-	// A Node that has its route shows that there is a table, whatever these credentials see.
-	case c.found, c.anyNodeSays(plan.ReasonRouteCreated):
-	case noTable:
-		fallback = plan.RouteState{NoTable: true}
-	case e.Failure == cloud.Denied && !c.anyNodeSays(plan.ReasonNoRouteCreated):
-		// A role without route permissions is a cluster without routes.
-		fallback = plan.RouteState{}
+	if !c.found {
+		var nodes []*v1.Node
+		for _, v := range c.nodes.Views() {
+			nodes = append(nodes, v.Node)
+		}
+		fallback = plan.RoutesUnlisted(err, nodes)
 	}
 	if e.Cause != c.lastFail {
 		c.lastFail = e.Cause
@@ -197,11 +192,4 @@ func (c *Controller) listFailed(err error) {
 		}
 	}
 	c.nodes.SetRoutes(states, fallback)
-}
-
-func (c *Controller) anyNodeSays(reason string) bool {
-	return slices.ContainsFunc(c.nodes.Views(), func(v node.View) bool {
-		network := plan.Condition(v.Node, v1.NodeNetworkUnavailable)
-		return network != nil && network.Reason == reason && v.Claim == cloud.Managed
-	})
 }

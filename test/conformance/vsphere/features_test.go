@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/base64"
+	"errors"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -102,6 +103,19 @@ func TestAVCenterThatHangsHoldsUpNoOther(t *testing.T) {
 	cloudtest.Ask(t, p, hidden, cloud.Found)
 	if scope := p.Scope(cloud.Query{ProviderID: id.ProviderID}); scope == p.Scope(cloud.Query{ProviderID: hidden.ProviderID}) {
 		t.Errorf("two vCenters share the scope %s", scope)
+	}
+}
+
+func TestARunningVMBeatsItsReplica(t *testing.T) {
+	first, id := start(t, 0)
+	second, _ := start(t, 0)
+	section, _, _ := strings.Cut(strings.TrimPrefix(string(second.Config()), "vcenter:\n  simulator:"), "labels:")
+	p := connect(t, first, "labels", "  second:"+section+"labels:")
+	for _, states := range [][2]sim.State{{sim.Running, sim.Stopped}, {sim.Stopped, sim.Running}, {sim.Stopped, sim.Stopped}} {
+		bedtest.Check(t, errors.Join(first.SetState(id, states[0]), second.SetState(id, states[1])))
+		if stopped := cloudtest.Ask(t, p, id, cloud.Found).Instance.Stopped; stopped != (states[0] == states[1]) {
+			t.Errorf("with the states %v, stopped is %v", states, stopped)
+		}
 	}
 }
 

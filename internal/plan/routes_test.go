@@ -1,0 +1,23 @@
+package plan_test
+
+import (
+	"testing"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/plan"
+	"berth.internal/berth/internal/sim"
+	"berth.internal/berth/internal/testbed"
+)
+
+func TestASilentInstanceKeepsItsRoute(t *testing.T) {
+	node, ranges := testbed.NewNode(sim.Identity{NodeName: "n"}), prefixes("10.244.0.0/24")
+	node.Spec.PodCIDR = ranges[0].String()
+	planned := plan.ForRoutes(plan.RouteView{
+		Tables:       []cloud.RouteTable{{Routes: []cloud.Route{{CIDR: ranges[0], Hop: "10.0.0.1", Owner: cloud.OwnerCluster}}}},
+		Nodes:        []plan.RouteNode{plan.RouteNodeOf(node, &cloud.Instance{Silent: &cloud.Problem{}})},
+		ClusterCIDRs: prefixes("10.244.0.0/16"),
+	})
+	if len(planned.Changes)+len(planned.States) > 0 {
+		t.Errorf("%+v", planned)
+	}
+}

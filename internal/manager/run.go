@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"os"
+	"runtime/debug"
 	"time"
 
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -18,10 +20,18 @@ import (
 	"berth.internal/berth/internal/version"
 )
 
-// reloadPeriod is how often a cloud config that may change is read again.
-const reloadPeriod = 15 * time.Second
+const (
+	// reloadPeriod is how often a cloud config that may change is read again.
+	reloadPeriod = 15 * time.Second
+	// gcPercent trades a little processor time, of which the API server needs far more,
+	// for a third less heap on a control-plane node. GOGC overrides it.
+	gcPercent = 40
+)
 
 func (m *manager) run(ctx context.Context) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	logErr := logsapi.ValidateAndApply(m.logs, utilfeature.DefaultFeatureGate)
 	defer klog.Flush()
 	setup, client, err := m.resolve(ctx)

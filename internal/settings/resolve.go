@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ type Setup struct {
 	WatchLoadBalancers bool
 	// RestartOnChange is true when the manager is to exit once Source changes.
 	RestartOnChange bool
+	// Empty, when set, says that the cloud config was named and holds nothing.
+	Empty string
 	// Notices say what will not happen although the flags seem to ask for it.
 	Notices []string
 }
@@ -106,4 +109,8 @@ func (r *resolver) load(ctx context.Context, drivers []cloud.Driver, secret Secr
 		return
 	}
 	r.Policy.Traits = r.Config.Traits()
+	if r.Source.Name != "" && len(bytes.TrimSpace(r.Source.Data)) == 0 {
+		r.Empty = fmt.Sprintf("The cloud config %s is empty, so every default applies.", r.Source.Name)
+		r.notice("%s", r.Empty)
+	}
 }

@@ -71,6 +71,21 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestTimestampsInADumpDoNotMatter(t *testing.T) {
+	dir := copyCase(t, perCloud["aws"], func(_, text string) string { return strings.ReplaceAll(text, "+00:00", "+0000") })
+	if _, stderr, exit := explain(t, dir, "aws"); exit != 0 {
+		t.Errorf("exit %d: %s", exit, stderr)
+	}
+}
+
+func TestAnEmptyConfigIsNamed(t *testing.T) {
+	dir := copyCase(t, perCloud["aws"], func(_, text string) string { return text })
+	write(t, filepath.Join(dir, "cloud.conf"), "\n")
+	if _, stderr, exit := explain(t, dir, "aws"); exit != 0 || !strings.Contains(stderr, "empty") {
+		t.Errorf("exit %d: %s", exit, stderr)
+	}
+}
+
 func TestATruncatedDumpIsAnError(t *testing.T) {
 	for cloud, name := range perCloud {
 		for _, share := range []int{30, 60, 95} {

@@ -84,6 +84,9 @@ berth explain -f cluster.yaml -f instances.json --cloud-provider=aws`),
 		if err != nil {
 			return err
 		}
+		if setup.Empty != "" {
+			note(cmd, setup.Empty)
+		}
 		if !setup.Policy.Nodes {
 			note(cmd, "--controllers leaves out cloud-node, so berth would choose no address.")
 		}

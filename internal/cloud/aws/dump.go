@@ -24,7 +24,10 @@ type dumpFile struct {
 	Reservations      []struct{ Instances []dumpInstance }
 	AvailabilityZones []types.AvailabilityZone
 	Instances         []types.InstanceTopology
-	NetworkInterfaces []types.NetworkInterface
+	NetworkInterfaces []struct {
+		types.NetworkInterface
+		Attachment struct{}
+	}
 }
 
 // dumpInstance names only what convert reads, so that the CLI's versions may spell
@@ -40,7 +43,13 @@ type dumpInstance struct {
 	PublicIPAddress   *string
 	SourceDestCheck   *bool
 	Tags              []types.Tag
-	NetworkInterfaces []types.InstanceNetworkInterface
+	NetworkInterfaces []dumpInterface
+}
+
+// dumpInterface passes over the time of attachment, which each CLI formats its own way.
+type dumpInterface struct {
+	types.InstanceNetworkInterface
+	Attachment *struct{ DeviceIndex, NetworkCardIndex *int32 }
 }
 
 // dump answers from files.
@@ -80,7 +89,13 @@ func (d *dump) add(file dumpFile) error {
 			instance := &types.Instance{
 				InstanceId: &in.ID, InstanceType: in.InstanceType, State: in.State, Placement: in.Placement, VpcId: in.VPC,
 				PrivateDnsName: in.PrivateDNSName, PublicDnsName: in.PublicDNSName, PublicIpAddress: in.PublicIPAddress,
-				SourceDestCheck: in.SourceDestCheck, Tags: in.Tags, NetworkInterfaces: in.NetworkInterfaces,
+				SourceDestCheck: in.SourceDestCheck, Tags: in.Tags,
+			}
+			for _, eni := range in.NetworkInterfaces {
+				if a := eni.Attachment; a != nil {
+					eni.InstanceNetworkInterface.Attachment = &types.InstanceNetworkInterfaceAttachment{DeviceIndex: a.DeviceIndex, NetworkCardIndex: a.NetworkCardIndex}
+				}
+				instance.NetworkInterfaces = append(instance.NetworkInterfaces, eni.InstanceNetworkInterface)
 			}
 			if err := checkAddresses(instance); err != nil {
 				return err
@@ -94,7 +109,9 @@ func (d *dump) add(file dumpFile) error {
 	for _, topology := range file.Instances {
 		d.layers[aws.ToString(topology.InstanceId)] = topology.NetworkNodes
 	}
-	d.interfaces = append(d.interfaces, file.NetworkInterfaces...)
+	for _, eni := range file.NetworkInterfaces {
+		d.interfaces = append(d.interfaces, eni.NetworkInterface)
+	}
 	return nil
 }
 

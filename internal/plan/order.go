@@ -118,7 +118,7 @@ func (c *chooser) explain() {
 		if why := c.whyFirst(); cand == primary && why != "" && c.requestRank(v1.NodeInternalIP, cand) == len(c.requests) {
 			choice.Reason += "; first because " + why
 		}
-		c.Result.Addresses = append(c.Result.Addresses, choice)
+		c.Addresses = append(c.Addresses, choice)
 	}
 }
 
@@ -150,7 +150,7 @@ func (p *planner) notePrimaryChange() {
 		return
 	}
 	why := "the instance no longer has " + was.String()
-	for _, choice := range slices.Backward(p.Result.Addresses) {
+	for _, choice := range slices.Backward(p.Addresses) {
 		if choice.Address != was {
 			continue
 		}

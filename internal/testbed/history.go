@@ -37,7 +37,7 @@ type History struct {
 	err     error
 }
 
-// ReplayableNodes, among Options.APIServerFlags, lets a History span a restart of the
+// ReplayableNodes among Options.APIServerFlags lets a History span a restart of the
 // API server: watches of Nodes are served by etcd, and not by a cache that starts empty.
 const ReplayableNodes = "--watch-cache-sizes=nodes#0"
 

@@ -101,18 +101,40 @@ func (r *run) brieflyLate(dice *rand.Rand) error {
 	})
 }
 
+// joinSeen returns a new member once the leader has found its instance.
+func (r *run) joinSeen(dice *rand.Rand) (*member, error) {
+	m, err := r.join(dice, sim.Running)
+	if err != nil {
+		return nil, err
+	}
+	return m, r.await("the leader has seen "+m.NodeName, func() bool {
+		n := r.referee.node(m.NodeName)
+		return n != nil && testbed.Initialized(n)
+	})
+}
+
+// handOverTrial makes a new leader hand out ranges before anything has made it look
+// at the old Nodes twice.
+func (r *run) handOverTrial(dice *rand.Rand) error {
+	if err := r.handOver(dice); err != nil {
+		return err
+	}
+	for range 4 {
+		m, err := r.joinSeen(dice)
+		if err != nil {
+			return err
+		}
+		r.fleet.release(m)
+	}
+	return nil
+}
+
 // lateTrial hides a new Node's instance for as long as berth takes to delete a Node
 // whose instance it has seen. Only the grace for unseen instances tells the two apart.
 func (r *run) lateTrial(dice *rand.Rand) error {
 	return r.late(dice, func() error {
-		canary, err := r.join(dice, sim.Running)
+		canary, err := r.joinSeen(dice)
 		if err != nil {
-			return err
-		}
-		if err := r.await("the leader has seen "+canary.NodeName, func() bool {
-			n := r.referee.node(canary.NodeName)
-			return n != nil && testbed.Initialized(n)
-		}); err != nil {
 			return err
 		}
 		if err := r.vanish(canary, sim.Invisible); err != nil {
@@ -133,6 +155,19 @@ func (r *run) blink(dice *rand.Rand) error {
 	if err != nil {
 		return err
 	}
+	return r.hide(m, between(dice, 2*time.Second, 4*time.Second))
+}
+
+// blinkTrial is a blink that no other fault hides from berth.
+func (r *run) blinkTrial(dice *rand.Rand) error {
+	m, err := r.joinSeen(dice)
+	if err != nil {
+		return err
+	}
+	return r.hide(m, secondLook-3*time.Second)
+}
+
+func (r *run) hide(m *member, d time.Duration) error {
 	defer r.fleet.release(m)
 	if err := r.become(m, sim.Running, false); err != nil {
 		return err
@@ -140,7 +175,7 @@ func (r *run) blink(dice *rand.Rand) error {
 	if err := r.setState(m, sim.Invisible); err != nil {
 		return err
 	}
-	sleep(r.ctx, between(dice, 2*time.Second, 4*time.Second))
+	sleep(r.ctx, d)
 	return r.setState(m, sim.Running)
 }
 

@@ -52,6 +52,8 @@ var stormKinds = []faultKind{
 // trials run one at a time after each storm. A deletion takes ten quiet seconds, so
 // only a fault that is left alone for longer puts the guards to the test.
 var trials = []faultKind{
+	{name: "leader handover, then new Nodes", strike: (*run).handOverTrial},
+	{name: "instance hidden, with all else quiet", strike: (*run).blinkTrial},
 	{name: "late instance, at length", strike: (*run).lateTrial},
 	{name: "wrong account, at length", strike: (*run).wrongAccountTrial},
 }

@@ -139,7 +139,7 @@ func (s suite) down(t *testing.T) {
 	w.stop()
 	together(t, probes, func(t *testing.T, p *probe) {
 		// The first look-up may yet meet a connection that was open.
-		p.failure(t, []cloud.Failure{cloud.Unreachable})
+		_ = p.failure(t, []cloud.Failure{cloud.Unreachable})
 		p.wantFailure(t, []cloud.Failure{cloud.Unreachable})
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	cloudprovider "k8s.io/cloud-provider"
 	"k8s.io/cloud-provider/app"
 	"k8s.io/cloud-provider/names"
@@ -49,15 +51,8 @@ func (m *manager) serve(ctx context.Context, o controller.Options) error {
 	defer stop()
 	failed := make(chan error, 1)
 	l := &leader{start: func(clients cloudprovider.ControllerClientBuilder) {
-		for failures := 1; ; failures++ {
-			var err error
-			if o.Writer, err = clients.Config(writerAccount); err == nil {
-				break
-			}
-			klog.ErrorS(err, "Cannot get the credentials of --use-service-account-credentials, and will try again", "serviceAccount", writerAccount)
-			if !pace.Sleep(ctx, pace.Retry(time.Now(), failures, nil)) {
-				return
-			}
+		if o.Writer = writerConfig(ctx, clients, config.Kubeconfig); o.Writer == nil {
+			return
 		}
 		o.Writer.UserAgent = "berth"
 		failed <- controller.Run(ctx, o)
@@ -75,6 +70,25 @@ func (m *manager) serve(ctx context.Context, o controller.Options) error {
 		return err
 	default:
 		return nil
+	}
+}
+
+// writerConfig returns the identity that writes, or nil once ctx has ended. The role in
+// AWS's chart may not get ServiceAccounts, but may change Nodes itself.
+func writerConfig(ctx context.Context, clients cloudprovider.ControllerClientBuilder, own *rest.Config) *rest.Config {
+	for failures := 1; ; failures++ {
+		config, err := clients.Config(writerAccount)
+		if err == nil {
+			return config
+		}
+		if apierrors.IsForbidden(err) {
+			klog.ErrorS(err, "--use-service-account-credentials has no effect, and berth writes as itself. Let it get and create serviceaccounts")
+			return rest.CopyConfig(own)
+		}
+		klog.ErrorS(err, "Cannot get the credentials of --use-service-account-credentials, and will try again", "serviceAccount", writerAccount)
+		if !pace.Sleep(ctx, pace.Retry(time.Now(), failures, nil)) {
+			return nil
+		}
 	}
 }
 

@@ -172,7 +172,7 @@ func writeLargeCluster(b *testing.B, format string) string {
 	pod := &v1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: metav1.ObjectMeta{Namespace: "apps", Name: "POD", Labels: map[string]string{"app": "web"}},
 		Spec:   v1.PodSpec{NodeName: "NODE", Containers: []v1.Container{{Name: "web", Image: "example.com/web:1", Args: slices.Repeat([]string{"--an-option=with-a-value"}, 30)}}},
-		Status: v1.PodStatus{Phase: v1.PodRunning, PodIP: "ADDRESS", Conditions: slices.Repeat([]v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: longAgo}}, 5)},
+		Status: v1.PodStatus{Phase: v1.PodRunning, QOSClass: v1.PodQOSBestEffort, PodIP: "ADDRESS", Conditions: slices.Repeat([]v1.PodCondition{{Type: v1.PodReady, Status: v1.ConditionTrue, LastTransitionTime: longAgo}}, 5)},
 	}
 	ordinary := encode(pod)
 	pod.Spec.HostNetwork = true

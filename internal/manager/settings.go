@@ -19,7 +19,7 @@ import (
 const (
 	// defaultWorkers keeps an API server busy, and is what then limits the rate of
 	// writes, together with the server's own priority and fairness.
-	defaultWorkers = 64
+	defaultWorkers = 32
 	// defaultRoutePeriod only has to catch drift, since Node events drive routes.
 	defaultRoutePeriod = 2 * time.Minute
 )

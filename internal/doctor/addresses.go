@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	v1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/finding"
@@ -65,15 +64,7 @@ func (e *exam) addresses() {
 }
 
 func (e *exam) families() {
-	var ranges []networkingv1.ServiceCIDR
-	for _, r := range e.ServiceCIDRs {
-		ranges = append(ranges, *r)
-	}
-	var services []v1.Service
-	for _, s := range e.Services {
-		services = append(services, *s)
-	}
-	families := plan.ClusterFamilies(plan.Policy{}, ranges, services)
+	families := e.Families(plan.Policy{})
 	for _, node := range e.settled {
 		if ips := ipsOf(node); len(families) > 0 && len(ips) > 0 && cloud.FamilyOf(ips[0]) != families[0] && !plan.IsNew(node) && !isVirtual(node) {
 			e.report(finding.PrimaryFamilyMismatch, node.Name,

@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
@@ -40,4 +42,17 @@ func Families(ctx context.Context, client kubernetes.Interface, policy plan.Poli
 		return nil, nil, err
 	}
 	return plan.ClusterFamilies(policy, nil, services.Items), refusals, nil
+}
+
+// Families returns the IP families that the Snapshot's own objects show.
+func (s *Snapshot) Families(policy plan.Policy) []cloud.Family {
+	var ranges []networkingv1.ServiceCIDR
+	for _, r := range s.ServiceCIDRs {
+		ranges = append(ranges, *r)
+	}
+	var services []corev1.Service
+	for _, service := range s.Services {
+		services = append(services, *service)
+	}
+	return plan.ClusterFamilies(policy, ranges, services)
 }

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	v1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -95,15 +93,7 @@ func (c *command) readFiles(cmd *cobra.Command, setup *settings.Setup, in *previ
 	if len(s.Skipped) > 0 {
 		note(cmd, fmt.Sprintf("Skipped %s: %s.", cmdutil.Count(len(s.Skipped), "other file"), cmdutil.Names(s.Skipped)))
 	}
-	var ranges []networkingv1.ServiceCIDR
-	for _, r := range s.ServiceCIDRs {
-		ranges = append(ranges, *r)
-	}
-	var services []v1.Service
-	for _, service := range s.Services {
-		services = append(services, *service)
-	}
-	if in.Provider, in.Cluster.Families = dump, plan.ClusterFamilies(setup.Policy, ranges, services); !s.Taken.IsZero() {
+	if in.Provider, in.Cluster.Families = dump, s.Families(setup.Policy); !s.Taken.IsZero() {
 		in.Now = s.Taken
 	}
 	return s, nil

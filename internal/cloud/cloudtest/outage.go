@@ -119,16 +119,21 @@ func (p *probe) wantFailure(t *testing.T, want []cloud.Failure) {
 }
 
 // wantRecovery wants the Provider to work again, or to sit out the pause it named.
+// Each kind of call has its own pause, so the instance may be back before its labels.
 func (p *probe) wantRecovery(t *testing.T) {
 	q := p.form.query(p.machines[0])
 	eventually(t, "the look-up works again", func() bool {
 		p.client.takeCalls()
 		a := p.client.lookup(t, q)[0]
-		if a.Outcome != cloud.Unknown {
+		err := a.Err
+		if a.Outcome == cloud.Found {
+			err = a.Instance.LabelsErr
+		}
+		if a.Outcome != cloud.Unknown && err == nil {
 			wantMachine(t, q, a, p.machines[0])
 			return true
 		}
-		return cloud.AsError(a.Err).RetryAfter > longPause && len(p.client.takeCalls()) == 0
+		return cloud.AsError(err).RetryAfter > longPause && len(p.client.takeCalls()) == 0
 	})
 }
 

@@ -30,6 +30,7 @@ const defaultPageSize = 1000
 // Sim is a running simulator. Beyond sim.Cloud and sim.Router it has controls for
 // what only Azure has.
 type Sim struct {
+	sim.WriteHook
 	url, loginURL, caFile string
 	servers               []*http.Server
 	faults                sim.Faults

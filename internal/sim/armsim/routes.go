@@ -106,13 +106,6 @@ func (s *Sim) SetRouteQuota(n int) {
 	s.routing.quota = n
 }
 
-// BeforeNextRouteWrite runs f once, when the next write has arrived.
-func (s *Sim) BeforeNextRouteWrite(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.routing.beforeWrite = f
-}
-
 // FailRoute makes every write that holds a route for cidr fail after it has been
 // accepted. The route stays in the table, in the state Failed.
 func (s *Sim) FailRoute(cidr netip.Prefix) {

@@ -55,12 +55,11 @@ type operation struct {
 
 type routing struct {
 	// table is nil while it does not exist.
-	table       *table
-	version     int
-	quota       int
-	operations  []operation
-	beforeWrite func()
-	failing     netip.Prefix
+	table      *table
+	version    int
+	quota      int
+	operations []operation
+	failing    netip.Prefix
 }
 
 func newTable() *table {
@@ -97,7 +96,7 @@ func (s *Sim) rendered() table {
 
 // putTable replaces the whole table: what the request leaves out is gone.
 func (s *Sim) putTable(r *http.Request, where place, body []byte) reply {
-	s.runHook()
+	s.RouteWriteArrived()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	exists := s.routing.table != nil
@@ -123,16 +122,6 @@ func (s *Sim) putTable(r *http.Request, where place, body []byte) reply {
 		answer.status = http.StatusCreated
 	}
 	return answer
-}
-
-func (s *Sim) runHook() {
-	s.mu.Lock()
-	hook := s.routing.beforeWrite
-	s.routing.beforeWrite = nil
-	s.mu.Unlock()
-	if hook != nil {
-		hook()
-	}
 }
 
 func (s *Sim) startOperation(t *table) reply {

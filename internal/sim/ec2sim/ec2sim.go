@@ -29,6 +29,7 @@ const (
 
 // Sim is a running simulator.
 type Sim struct {
+	sim.WriteHook
 	url     string
 	options sim.Options
 	server  *http.Server
@@ -36,10 +37,9 @@ type Sim struct {
 
 	mu sync.Mutex
 	account
-	pageSize    int
-	limiters    map[string]*rate.Limiter
-	beforeWrite func()
-	onRequest   func(*http.Request)
+	pageSize  int
+	limiters  map[string]*rate.Limiter
+	onRequest func(*http.Request)
 	// self is the instance that the metadata service describes.
 	self *Instance
 }

@@ -94,7 +94,7 @@ func (s *Sim) serveAction(w http.ResponseWriter, r *http.Request, name string, a
 		return
 	}
 	if act.write && act.route {
-		s.runBeforeWrite()
+		s.RouteWriteArrived()
 	}
 	inner, err := s.run(act, r.Form, fault)
 	if err != nil {

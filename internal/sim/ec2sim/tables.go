@@ -93,20 +93,3 @@ func (s *Sim) SetRouteQuota(n int) {
 	defer s.mu.Unlock()
 	s.routeQuota = n
 }
-
-// BeforeNextRouteWrite runs f once, before the next CreateRoute or DeleteRoute.
-func (s *Sim) BeforeNextRouteWrite(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.beforeWrite = f
-}
-
-func (s *Sim) runBeforeWrite() {
-	s.mu.Lock()
-	f := s.beforeWrite
-	s.beforeWrite = nil
-	s.mu.Unlock()
-	if f != nil {
-		f()
-	}
-}

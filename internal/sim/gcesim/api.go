@@ -57,7 +57,7 @@ func (s *Server) call(w http.ResponseWriter, r *http.Request, m method) {
 		return
 	}
 	if m.group == "write" {
-		s.runBeforeWrite()
+		s.RouteWriteArrived()
 	}
 	body, refused := s.answer(r, m, fault)
 	switch {

@@ -32,6 +32,7 @@ const linkBase = "https://www.googleapis.com/compute/v1/"
 
 // Server is a running simulator.
 type Server struct {
+	sim.WriteHook
 	http    *http.Server
 	host    string
 	keyFile string
@@ -44,12 +45,11 @@ type Server struct {
 	project, zone, network string
 	projects               map[string]*project
 	// zones maps every zone to whether it is reachable.
-	zones       map[string]bool
-	added       int
-	pageSize    int
-	routeQuota  int
-	beforeWrite func()
-	operations  operations
+	zones      map[string]bool
+	added      int
+	pageSize   int
+	routeQuota int
+	operations operations
 }
 
 var (

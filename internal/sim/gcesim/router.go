@@ -72,20 +72,3 @@ func (s *Server) SetRouteQuota(n int) {
 	defer s.mu.Unlock()
 	s.routeQuota = n
 }
-
-// BeforeNextRouteWrite implements sim.Router.
-func (s *Server) BeforeNextRouteWrite(f func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.beforeWrite = f
-}
-
-func (s *Server) runBeforeWrite() {
-	s.mu.Lock()
-	f := s.beforeWrite
-	s.beforeWrite = nil
-	s.mu.Unlock()
-	if f != nil {
-		f()
-	}
-}

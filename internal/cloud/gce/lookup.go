@@ -34,7 +34,7 @@ func (p *provider) Lookup(ctx context.Context, queries []cloud.Query, answer fun
 	admit := func(t target) *cloud.Answer {
 		h, err := ownProject()
 		if err != nil {
-			return unknown(err)
+			return new(adapt.Unknown(err))
 		}
 		if refused := p.locate(&t, h); refused != nil {
 			return refused
@@ -43,7 +43,7 @@ func (p *provider) Lookup(ctx context.Context, queries []cloud.Query, answer fun
 		if t.zone == "" {
 			zone, err := ownZone()
 			if err != nil {
-				return unknown(err)
+				return new(adapt.Unknown(err))
 			}
 			s.localZone = zone
 		}
@@ -81,7 +81,7 @@ func (s *search) reply(t target, a *cloud.Answer) { s.answer(t.index, *a) }
 
 func (s *search) fail(targets []target, err error) {
 	for _, t := range targets {
-		s.reply(t, unknown(err))
+		s.answer(t.index, adapt.Unknown(err))
 	}
 }
 
@@ -138,7 +138,7 @@ func (s *search) settle(targets []target, l listing) (unconfirmed []target) {
 		certain := a.Outcome == cloud.Ambiguous || a.Outcome == cloud.Found && t.zone != ""
 		switch hidden := l.hides(t, region); {
 		case hidden != nil && !certain:
-			s.reply(t, unknown(hidden))
+			s.answer(t.index, adapt.Unknown(hidden))
 		case a.Outcome == cloud.Absent && t.direct:
 			unconfirmed = append(unconfirmed, t)
 		default:
@@ -155,7 +155,7 @@ func (s *search) getAll(ctx context.Context, targets []target) bool {
 		a, err := s.read(ctx, t, zones)
 		if err != nil && t.zone != "" && cloud.AsError(err).Failure == cloud.Rejected && !isMissing(err, "projects/"+s.project) {
 			// A zone that does not exist is this Node's problem alone.
-			a, err = unknown(err), nil
+			a, err = new(adapt.Unknown(err)), nil
 		}
 		if err == nil {
 			s.reply(t, a)
@@ -188,8 +188,8 @@ func (s *search) read(ctx context.Context, t target, regionZones func() ([]strin
 	}
 	a := decide(t, regionOf(s.localZone), slices.Concat(found...))
 	if a.Outcome == cloud.Absent && unsearched != nil {
-		a = unknown(adapt.Fail(cloud.Denied, "there is no instance named "+t.name+" in "+s.localZone+", and berth may not search the region's other zones",
-			"Grant the manager's service account the permission compute.instances.list or compute.zones.list", unsearched))
+		a = new(adapt.Unknown(adapt.Fail(cloud.Denied, "there is no instance named "+t.name+" in "+s.localZone+", and berth may not search the region's other zones",
+			"Grant the manager's service account the permission compute.instances.list or compute.zones.list", unsearched)))
 	}
 	return a, nil
 }

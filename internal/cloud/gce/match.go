@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/cloud/adapt"
 )
 
 // unmanagedLabel is GKE's opt-out.
@@ -63,7 +64,7 @@ func aim(index int, q cloud.Query) (target, *cloud.Answer) {
 	if q.ProviderID == "" {
 		// An instance's name is a label in lower case, so no match can be more exact.
 		if t.name = cloud.ShortName(q.Name); !resourceName.MatchString(t.name) {
-			return t, absent(fmt.Sprintf("no Compute Engine instance can be named %.80q", t.name), nameFix)
+			return t, new(adapt.Absent(fmt.Sprintf("no Compute Engine instance can be named %.80q", t.name), nameFix))
 		}
 	} else if t.ref, err = parseProviderID(q.ProviderID); err != nil {
 		return t, &cloud.Answer{Outcome: cloud.Invalid, Problem: cloud.Problem{
@@ -82,7 +83,7 @@ func (c *config) locate(t *target, h home) *cloud.Answer {
 		t.project = h.id
 	case t.project == h.id || h.id == "" || c.options.MultiProject:
 	case h.unresolved != nil:
-		return unknown(h.unresolved)
+		return new(adapt.Unknown(h.unresolved))
 	default:
 		return &cloud.Answer{Outcome: cloud.Invalid, Problem: cloud.Problem{
 			Cause: fmt.Sprintf("the providerID names the project %s, but berth is configured for %s", t.project, h.id),
@@ -110,20 +111,20 @@ func decide(t target, region string, namesakes []sighting) *cloud.Answer {
 	matches := slices.DeleteFunc(slices.Clone(namesakes), func(s sighting) bool { return !t.covers(s.zone, region) })
 	switch {
 	case len(matches) == 1 && matches[0].err != nil:
-		return unknown(matches[0].err)
+		return new(adapt.Unknown(matches[0].err))
 	case len(matches) == 1:
 		return &cloud.Answer{Outcome: cloud.Found, Instance: matches[0].instance}
 	case len(matches) > 1:
 		return ambiguous(matches)
 	case t.zone != "":
-		return absent(fmt.Sprintf("the project %s has no instance %s in the zone %s", t.project, t.name, t.zone),
-			"If the instance was deleted, delete the Node. Otherwise correct the kubelet's --provider-id, then "+recreateNode)
+		return new(adapt.Absent(fmt.Sprintf("the project %s has no instance %s in the zone %s", t.project, t.name, t.zone),
+			"If the instance was deleted, delete the Node. Otherwise correct the kubelet's --provider-id, then "+recreateNode))
 	case len(namesakes) > 0:
 		outside := slices.MinFunc(namesakes, func(a, b sighting) int { return cmp.Compare(a.providerID(), b.providerID()) })
-		return unknown(&cloud.Error{Failure: cloud.Rejected, Problem: cloud.Problem{
+		return new(adapt.Unknown(&cloud.Error{Failure: cloud.Rejected, Problem: cloud.Problem{
 			Cause: fmt.Sprintf("names are sought in the region %s, and the instance named %s is outside it, in %s", region, t.name, outside.zone),
 			Fix:   "If that is this Node's instance, correct local-zone in the cloud config, or set the kubelet's --provider-id to " + outside.providerID(),
-		}})
+		}}))
 	}
 	cause := "there is no instance named " + t.name
 	if t.project != "" {
@@ -132,7 +133,7 @@ func decide(t target, region string, namesakes []sighting) *cloud.Answer {
 	if region != "" {
 		cause += ", region " + region
 	}
-	return absent(cause, nameFix)
+	return new(adapt.Absent(cause, nameFix))
 }
 
 // covers reports whether the target's instance could be in a zone.
@@ -142,12 +143,6 @@ func (t target) covers(zone, region string) bool {
 	}
 	return region == "" || regionOf(zone) == region
 }
-
-func absent(cause, fix string) *cloud.Answer {
-	return &cloud.Answer{Outcome: cloud.Absent, Problem: cloud.Problem{Cause: cause, Fix: fix}}
-}
-
-func unknown(err error) *cloud.Answer { return &cloud.Answer{Err: cloud.AsError(err)} }
 
 func ambiguous(matches []sighting) *cloud.Answer {
 	a := &cloud.Answer{Outcome: cloud.Ambiguous}

@@ -11,6 +11,7 @@ import (
 
 	"berth.internal/berth/internal/controller/events"
 	"berth.internal/berth/internal/controller/metrics"
+	"berth.internal/berth/internal/controller/node"
 	"berth.internal/berth/internal/finding"
 	"berth.internal/berth/internal/plan"
 )
@@ -38,7 +39,7 @@ func (s *scope) deleteAll(ctx context.Context, condemned []deletion) {
 		group.Go(func() error {
 			err := s.delete(ctx, d)
 			switch {
-			case apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err):
+			case node.IsRefusal(err):
 				d.refusal = finding.New(finding.DeletionHeld, d.Node.Name, "The Node's instance is gone, but the API server refuses its deletion: "+err.Error(),
 					"Let berth delete nodes, or delete this one yourself")
 				s.tell(d.suspect, plan.Life{Checked: true, Held: d.refusal})
@@ -56,10 +57,10 @@ func (s *scope) delete(ctx context.Context, d deletion) error {
 	if !ok || !plan.Deletable(latest.Node, latest.Claim) || ctx.Err() != nil {
 		return nil
 	}
-	node := latest.Node
+	current := latest.Node
 	if s.Deleter == nil {
 		if !d.toldDry {
-			klog.InfoS("Dry run: would delete the Node", "node", node.Name, "evidence", d.Evidence)
+			klog.InfoS("Dry run: would delete the Node", "node", current.Name, "evidence", d.Evidence)
 		}
 		d.toldDry = true
 		s.tell(d.suspect, plan.Life{Checked: true})
@@ -67,14 +68,14 @@ func (s *scope) delete(ctx context.Context, d deletion) error {
 	}
 	// The Event goes first, so that not even a crash leaves a deletion unexplained.
 	if d.refusal.Code == "" {
-		message := "Deleting the Node, which is not Ready, because its instance " + node.Spec.ProviderID + " is gone: " + d.Evidence + "."
-		if err := s.Events.Store(ctx, events.Event{Object: events.OfNode(node), Reason: ReasonDeleting, Message: message}); err != nil {
+		message := "Deleting the Node, which is not Ready, because its instance " + current.Spec.ProviderID + " is gone: " + d.Evidence + "."
+		if err := s.Events.Store(ctx, events.Event{Object: events.OfNode(current), Reason: ReasonDeleting, Message: message}); err != nil {
 			return err
 		}
 	}
 	// The version makes sure that the Node is still not Ready, and still not opted out.
-	err := s.Deleter.Delete(ctx, node.Name, metav1.DeleteOptions{
-		Preconditions: &metav1.Preconditions{UID: &node.UID, ResourceVersion: &node.ResourceVersion},
+	err := s.Deleter.Delete(ctx, current.Name, metav1.DeleteOptions{
+		Preconditions: &metav1.Preconditions{UID: &current.UID, ResourceVersion: &current.ResourceVersion},
 	})
 	if err != nil {
 		return err
@@ -84,6 +85,6 @@ func (s *scope) delete(ctx context.Context, d deletion) error {
 		kind = "proof"
 	}
 	metrics.Deletions.WithLabelValues(kind).Inc()
-	klog.InfoS("Deleted the Node", "node", node.Name, "providerID", node.Spec.ProviderID, "evidence", d.Evidence)
+	klog.InfoS("Deleted the Node", "node", current.Name, "providerID", current.Spec.ProviderID, "evidence", d.Evidence)
 	return nil
 }

@@ -114,7 +114,7 @@ func (c *Controller) failed(r *record, node *v1.Node, result plan.Result, err er
 			c.queue.AddAfter(node.Name, watchPatience)
 		}
 		return
-	case isRefusal(err):
+	case IsRefusal(err):
 		if r.refusal != "" {
 			c.report(r, node, result)
 		}
@@ -125,8 +125,8 @@ func (c *Controller) failed(r *record, node *v1.Node, result plan.Result, err er
 	c.queue.AddRateLimited(node.Name)
 }
 
-// isRefusal reports whether the API server would say the same again: RBAC,
+// IsRefusal reports whether the API server would say the same again: RBAC,
 // validation or admission.
-func isRefusal(err error) bool {
+func IsRefusal(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }

@@ -46,7 +46,7 @@ func (c *Controller) write(ctx context.Context, old, next *v1.Node, refused bool
 		var err error
 		if version, err = c.send(ctx, old.Name, version, statusPatch(old, told)); err == nil {
 			old = told
-		} else if !isRefusal(err) {
+		} else if !IsRefusal(err) {
 			return version, err
 		}
 	}

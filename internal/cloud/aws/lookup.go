@@ -13,6 +13,10 @@ import (
 	"berth.internal/berth/internal/cloud/adapt"
 )
 
+// listWidth is the number of lists of instances that one look-up reads at a time.
+// Decoding more of them at once keeps a Node that joins waiting for the processor.
+const listWidth = 3
+
 // search is one call of Lookup.
 type search struct {
 	*provider
@@ -80,7 +84,7 @@ func (p *provider) Lookup(ctx context.Context, queries []cloud.Query, answer fun
 	add(ids, maxValues, s.byIDs)
 	add(names, maxValues/2, s.byNames)
 	add(tasks, maxValues-2, s.byAddresses)
-	adapt.Each(batches, width, func(b batch) error { return s.fail(b.targets, b.ask(ctx, b.targets)) },
+	adapt.Each(batches, listWidth, func(b batch) error { return s.fail(b.targets, b.ask(ctx, b.targets)) },
 		func(b batch, err error) { _ = s.fail(b.targets, err) })
 	wg.Go(func() { s.addTopology(ctx, s.takeUnlayered()) })
 	adapt.Each(s.unconfirmed, width, func(t target) error { return s.fail([]target{t}, s.byID(ctx, t)) },

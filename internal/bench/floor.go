@@ -17,8 +17,8 @@ const floorWorkers = 16
 
 type object = map[string]any
 
-// floor makes the two writes that any manager must, as cheaply as they can be made: it
-// reads nothing, asks no cloud, and takes only metadata back.
+// floor makes the two writes that any manager must, and nothing else: it reads
+// nothing, asks no cloud, uses the cheapest kind of patch and takes only metadata back.
 func (b *bench) floor(ctx context.Context, cluster *testbed.Cluster) error {
 	client, err := metadata.NewForConfig(cluster.Config)
 	if err != nil {
@@ -28,7 +28,7 @@ func (b *bench) floor(ctx context.Context, cluster *testbed.Cluster) error {
 	patch := func(ctx context.Context, name string, body object, subresources ...string) error {
 		data, err := json.Marshal(body)
 		if err == nil {
-			_, err = nodes.Patch(ctx, name, types.MergePatchType, data, metav1.PatchOptions{}, subresources...)
+			_, err = nodes.Patch(ctx, name, types.StrategicMergePatchType, data, metav1.PatchOptions{}, subresources...)
 		}
 		return err
 	}

@@ -89,7 +89,13 @@ func TestAddressesFollowTheInstance(t *testing.T) {
 	r.await(id, has("10.0.7.7"))
 	r.mentions(r.awaitEvent(id.NodeName, finding.PrimaryAddressChanged), "10.0.9.9", "10.0.7.7")
 	r.setStatus(id, testbed.WithInternalIPs())
-	r.await(id, has("10.0.7.7"))
+	planned := r.await(id, has("10.0.7.7")).Status.Addresses
+
+	// With no list to replace, the patch has another form.
+	r.setStatus(id, func(n *v1.Node) { n.Status.Addresses = nil })
+	if got := r.await(id, has("10.0.7.7")).Status.Addresses; !slices.Equal(got, planned) {
+		t.Errorf("an emptied list came back as %v, want %v", got, planned)
+	}
 }
 
 func TestOthersWritesAreNeverLost(t *testing.T) {

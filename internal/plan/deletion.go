@@ -56,7 +56,8 @@ type Absence struct {
 	// Seen is true when this process has found the instance before.
 	Seen bool
 	// FirstMiss is when the first direct look-up that missed it had ended, and
-	// LastMiss when the latest began. Finding the instance, or a Blind scope, clears both.
+	// LastMiss when the latest began. Any sign of life, a Blind scope and a long outage
+	// clear both.
 	FirstMiss, LastMiss time.Time
 }
 
@@ -105,7 +106,10 @@ func Judge(c Case, traits cloud.Traits, now time.Time) Verdict {
 	case c.Controls.Blind():
 		return hold(fmt.Sprintf("the cloud calls most Ready Nodes of %s absent too, so berth may be looking in the wrong place", c.Scope),
 			"Check the account, region and permissions of berth's credentials. If those Nodes are really gone, the hold ends once they turn NotReady")
-	case !c.Controls.Trusted() || c.FirstMiss.IsZero() || c.LastMiss.Sub(c.FirstMiss) < MissGap || TooYoung(c.Node, c.Seen, traits, now):
+	case !c.Controls.Trusted():
+		return hold(fmt.Sprintf("the cloud gives no definite answer about the Ready Nodes of %s, so nothing shows that berth is looking in the right place", c.Scope),
+			"Run berth explain on a Ready Node, and mend what it names")
+	case c.FirstMiss.IsZero() || c.LastMiss.Sub(c.FirstMiss) < MissGap || TooYoung(c.Node, c.Seen, traits, now):
 		return Verdict{}
 	}
 	misses := fmt.Sprintf("direct look-ups over %s found no instance", c.LastMiss.Sub(c.FirstMiss).Round(time.Second))

@@ -36,7 +36,7 @@ func TestJudge(t *testing.T) {
 		"young and seen":                            {func(c *trial) { young(c); c.Seen = true }, deleted},
 		"within the configured grace":               {func(c *trial) { c.Seen, c.NewNodeGrace = true, 2*time.Hour }, waits},
 		"most Ready Nodes are absent":               {func(c *trial) { c.Controls.Absent = 2 }, held},
-		"most Ready Nodes may be absent":            {func(c *trial) { c.Controls.Absent, c.Controls.Unknown = 1, 1 }, waits},
+		"most Ready Nodes may be absent":            {func(c *trial) { c.Controls.Absent, c.Controls.Unknown = 1, 1 }, held},
 		"proof needs nothing else":                  {func(c *trial) { young(c); c.Answer.Proof, c.Controls.Absent, c.Absence = "gone", 3, plan.Absence{} }, deleted},
 		"a setting forbids it":                      {func(c *trial) { c.Answer.Proof, c.KeepNodes = "gone", "a setting" }, held},
 		"no Ready Node":                             {func(c *trial) { c.Controls.Asked = 0 }, held},

@@ -79,7 +79,7 @@ func (p *provider) lastSeen(t *target) sighting {
 }
 
 // Scope implements cloud.Provider. A providerID does not name its vCenter, so among
-// several, a VM that was never seen is in a scope of its own with no Ready Node.
+// several, a VM that was never seen is in a scope that every VM leaves once it is found.
 func (p *provider) Scope(q cloud.Query) string {
 	if len(p.live) == 1 {
 		return "vCenter " + p.live[0].server

@@ -20,9 +20,11 @@ const (
 	// ReasonDeleting is the reason of a deletion's Event, as upstream has it.
 	ReasonDeleting = "DeletingNode"
 	deleteWorkers  = 16
-	// evidenceLife is how long a verdict may wait for the API server. What is left by
-	// then is judged again.
+	// evidenceLife is how long after the cloud's answer a Node may be deleted on it. What
+	// is left by then is judged again.
 	evidenceLife = 45 * time.Second
+	// eventLife is half the time for which an API server keeps Events by default.
+	eventLife = 30 * time.Minute
 )
 
 type deletion struct {
@@ -31,12 +33,12 @@ type deletion struct {
 }
 
 func (s *scope) deleteAll(ctx context.Context, condemned []deletion) {
-	ctx, cancel := context.WithTimeout(ctx, evidenceLife)
-	defer cancel()
 	var group errgroup.Group
 	group.SetLimit(deleteWorkers)
 	for _, d := range condemned {
 		group.Go(func() error {
+			ctx, cancel := context.WithDeadline(ctx, d.answeredAt.Add(evidenceLife))
+			defer cancel()
 			err := s.delete(ctx, d)
 			switch {
 			case node.IsRefusal(err):
@@ -54,7 +56,7 @@ func (s *scope) deleteAll(ctx context.Context, condemned []deletion) {
 
 func (s *scope) delete(ctx context.Context, d deletion) error {
 	latest, ok := s.Nodes.Latest(d.Node)
-	if !ok || !plan.Deletable(latest.Node, latest.Claim) || ctx.Err() != nil {
+	if !ok || !plan.Deletable(latest.Node, latest.Claim) || heardFrom(d.Node, latest.Node) || ctx.Err() != nil {
 		return nil
 	}
 	current := latest.Node
@@ -67,11 +69,12 @@ func (s *scope) delete(ctx context.Context, d deletion) error {
 		return nil
 	}
 	// The Event goes first, so that not even a crash leaves a deletion unexplained.
-	if d.refusal.Code == "" {
+	if d.refusal.Code == "" || time.Since(d.announcedAt) > eventLife {
 		message := "Deleting the Node, which is not Ready, because its instance " + current.Spec.ProviderID + " is gone: " + d.Evidence + "."
 		if err := s.Events.Store(ctx, events.Event{Object: events.OfNode(current), Reason: ReasonDeleting, Message: message}); err != nil {
 			return err
 		}
+		d.announcedAt = time.Now()
 	}
 	// The version makes sure that the Node is still not Ready, and still not opted out.
 	err := s.Deleter.Delete(ctx, current.Name, metav1.DeleteOptions{

@@ -12,7 +12,6 @@ import (
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/controller/node"
 	"berth.internal/berth/internal/controller/pace"
-	"berth.internal/berth/internal/finding"
 	"berth.internal/berth/internal/plan"
 )
 
@@ -26,21 +25,6 @@ const (
 	passTimeout = 10 * time.Minute
 )
 
-// suspect is a Node that is not Ready, and what is known against it.
-type suspect struct {
-	node.View
-	plan.Absence
-	life plan.Life
-	// answer is from the current pass.
-	answer cloud.Answer
-	// steady counts the checks since life last changed.
-	steady int
-	// refusal is why the API server would not delete the Node.
-	refusal finding.Finding
-	// toldDry is true once a dry run has said that it would delete the Node.
-	toldDry bool
-}
-
 // scope holds the evidence about one scope's Nodes. One pass runs at a time.
 type scope struct {
 	*Controller
@@ -48,6 +32,8 @@ type scope struct {
 	suspects map[types.UID]*suspect
 	passes   int
 	failures int
+	// doubts counts the times in a row that too few Ready Nodes had a definite answer.
+	doubts   int
 	resumeAt time.Time
 }
 
@@ -67,7 +53,7 @@ func (s *scope) pass(ctx context.Context, g group) {
 		if x.answer.Outcome == cloud.Absent {
 			missing = append(missing, x)
 		}
-		witnessed = witnessed || x.answer.Outcome == cloud.Found
+		witnessed = witnessed || x.answer.Outcome == cloud.Found && s.holds(plan.QueryOf(x.Node, 0))
 	}
 	if len(missing) > 0 {
 		s.try(ctx, missing, g.ready, witnessed)
@@ -82,6 +68,8 @@ func (s *scope) due(views []node.View) (due []*suspect) {
 		x := s.suspects[v.Node.UID]
 		if x == nil {
 			x = &suspect{}
+		} else if heardFrom(x.Node, v.Node) {
+			x.forgetMisses()
 		}
 		x.View, next[v.Node.UID] = v, x
 		x.Seen = x.Seen || !v.FirstFound.IsZero()
@@ -104,16 +92,14 @@ func (s *scope) ask(ctx context.Context, suspects []*suspect, need cloud.Need) b
 	}
 	s.Provider.Lookup(ctx, queries, func(i int, a cloud.Answer) {
 		x := suspects[i]
-		switch x.answer = a; a.Outcome {
+		switch x.hear(a); a.Outcome {
 		case cloud.Found:
-			x.Absence, x.refusal = plan.Absence{Seen: true}, finding.Finding{}
 			power := plan.PowerOn
 			if a.Instance.Stopped {
 				power = plan.PowerOff
 			}
 			s.tell(x, plan.Life{Checked: true, Power: power})
 		case cloud.Ambiguous, cloud.Invalid:
-			x.FirstMiss, x.LastMiss = time.Time{}, time.Time{}
 			s.tell(x, plan.Life{Checked: true})
 		case cloud.Unknown, cloud.Absent:
 		}
@@ -145,8 +131,20 @@ func (s *scope) controls(ctx context.Context, ready []node.View) (controls plan.
 	for _, v := range ready[:min(len(ready), maxControls)] {
 		queries = append(queries, plan.QueryOf(v.Node, 0))
 	}
-	for _, a := range cloud.LookupAll(ctx, s.Provider, queries) {
-		controls.Count(a)
+	for i, a := range cloud.LookupAll(ctx, s.Provider, queries) {
+		if s.holds(queries[i]) {
+			controls.Count(a)
+		}
+	}
+	if controls.Blind() {
+		s.forgetMisses()
+	}
+	if s.doubts++; controls.Trusted() || controls.Blind() {
+		s.doubts = 0
 	}
 	return controls
 }
+
+// holds reports whether a Node is still in this scope. Finding an instance may show
+// that it is in another, and then it says nothing of this one.
+func (s *scope) holds(q cloud.Query) bool { return s.Provider.Scope(q) == s.name }

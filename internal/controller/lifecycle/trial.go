@@ -7,7 +7,17 @@ import (
 
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/controller/node"
+	"berth.internal/berth/internal/controller/pace"
 	"berth.internal/berth/internal/plan"
+)
+
+const (
+	// trialSize is the number of Nodes that are confirmed and judged together. Each may
+	// cost a call, so a larger batch would act on old answers, and lose more to a failure.
+	trialSize = 100
+	// doubtsTold is the number of times in a row that the Ready Nodes go unanswered before
+	// the Nodes say so. One failed call must not cost a write for each.
+	doubtsTold = 3
 )
 
 // try decides about Nodes whose instances the batch did not show.
@@ -27,12 +37,12 @@ func (s *scope) try(ctx context.Context, missing []*suspect, ready []node.View, 
 	}
 
 	base.Controls = s.controls(ctx, ready)
-	if w, ok := s.Provider.(cloud.Witness); ok && len(ready) == 0 && !witnessed {
+	if w, ok := s.Provider.(cloud.Witness); ok && base.Controls.Asked == 0 && !witnessed {
 		// A failure leaves the scope unwitnessed, which only holds deletions.
 		base.Witnessed, _ = w.HasClusterInstance(ctx, s.name)
 	}
-	if base.Controls.Blind() {
-		s.forgetMisses()
+	if s.doubts > 0 && s.doubts < doubtsTold {
+		return
 	}
 	var direct, waiting []*suspect
 	for _, x := range plain {
@@ -43,37 +53,51 @@ func (s *scope) try(ctx context.Context, missing []*suspect, ready []node.View, 
 		}
 	}
 	s.sentence(ctx, waiting, base, false)
-	if len(direct) == 0 {
-		return
+	// Those with a miss go first, so that a cloud that allows few calls still lets some go.
+	slices.SortStableFunc(direct, func(a, b *suspect) int { return b.FirstMiss.Compare(a.FirstMiss) })
+	for some := range slices.Chunk(direct, trialSize) {
+		if !s.confirm(ctx, some, ready, base) {
+			return
+		}
 	}
+}
 
+// confirm looks suspects up directly and judges them. It reports whether the cloud is
+// fit to be asked about more.
+func (s *scope) confirm(ctx context.Context, suspects []*suspect, ready []node.View, base plan.Case) bool {
 	began := time.Now()
-	s.ask(ctx, direct, cloud.NeedPower|cloud.NeedDirect)
+	answered := s.ask(ctx, suspects, cloud.NeedPower|cloud.NeedDirect)
 	ended := time.Now()
-	direct = slices.DeleteFunc(direct, func(x *suspect) bool { return x.answer.Outcome != cloud.Absent })
-	if len(direct) == 0 {
-		return
+	var missed []*suspect
+	var pause time.Duration
+	for _, x := range suspects {
+		if x.answer.Outcome == cloud.Absent {
+			missed = append(missed, x)
+		} else if x.answer.Outcome == cloud.Unknown {
+			pause = max(pause, cloud.AsError(x.answer.Err).RetryAfter)
+		}
+	}
+	if len(missed) == 0 {
+		return answered
 	}
 	// The credentials may have changed in between, so a miss counts only if the Ready
-	// Nodes were visible both before and after it.
-	base.Controls = s.controls(ctx, ready)
-	if base.Controls.Blind() {
-		s.forgetMisses()
+	// Nodes were visible both before and after it. A pause would hide them too.
+	pace.Sleep(ctx, ended.Add(min(pause, evidenceLife)))
+	if base.Controls = s.controls(ctx, ready); !base.Controls.Trusted() {
+		return false
 	}
-	for _, x := range direct {
-		if !base.Controls.Trusted() {
-			break
-		}
+	for _, x := range missed {
 		if x.LastMiss = began; x.FirstMiss.IsZero() {
 			x.FirstMiss = ended
 		}
 	}
-	s.sentence(ctx, direct, base, true)
+	s.sentence(ctx, missed, base, true)
+	return true
 }
 
 func (s *scope) forgetMisses() {
 	for _, x := range s.suspects {
-		x.FirstMiss, x.LastMiss = time.Time{}, time.Time{}
+		x.forgetMisses()
 	}
 }
 

@@ -1,0 +1,127 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/controller/events"
+	"berth.internal/berth/internal/controller/node"
+	"berth.internal/berth/internal/plan"
+)
+
+// world is a cloud and a cluster for a synctest bubble, where a quarter of an hour
+// costs nothing. test/e2e and test/soak delete Nodes on a real API server.
+type world struct {
+	cloud.Provider
+	corev1.NodeInterface
+	// answer runs without the lock, and may sleep.
+	answer func(cloud.Query) cloud.Answer
+
+	mu      sync.Mutex
+	nodes   map[string]*v1.Node
+	scopes  map[string]string
+	lives   map[string]plan.Life
+	deleted map[string]time.Time
+}
+
+var (
+	found  = cloud.Answer{Outcome: cloud.Found, Instance: &cloud.Instance{}}
+	absent = cloud.Answer{Outcome: cloud.Absent}
+)
+
+func throttled(pause time.Duration) cloud.Answer {
+	return cloud.Answer{Err: &cloud.Error{Failure: cloud.Throttled, RetryAfter: pause}}
+}
+
+// newWorld has the Nodes ready-0, ready-1 and so on, and down-0, down-1 and so on.
+func newWorld(ready, down int) *world {
+	w := &world{nodes: map[string]*v1.Node{}, scopes: map[string]string{}, lives: map[string]plan.Life{}, deleted: map[string]time.Time{}}
+	for i := range ready {
+		w.post(fmt.Sprint("ready-", i), v1.ConditionTrue)
+	}
+	for i := range down {
+		w.post(fmt.Sprint("down-", i), v1.ConditionFalse)
+	}
+	return w
+}
+
+// post is a kubelet's status post.
+func (w *world) post(name string, ready v1.ConditionStatus) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.nodes[name] = &v1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}, Spec: v1.NodeSpec{ProviderID: "test://" + name},
+		Status: v1.NodeStatus{Conditions: []v1.NodeCondition{{Type: v1.NodeReady, Status: ready, LastHeartbeatTime: metav1.Now()}}},
+	}
+}
+
+func (w *world) run(t *testing.T) {
+	ctx, cancel := context.WithCancel(context.Background())
+	// Time stops when the test returns, so a look-up that sleeps has to end before.
+	t.Cleanup(func() { cancel(); time.Sleep(time.Hour) })
+	go (&Controller{Nodes: w, Provider: w, Deleter: w, Events: new(events.Sink), Period: 5 * time.Second}).Run(ctx)
+}
+
+// after lets time pass, and returns the number of Nodes deleted so far.
+func (w *world) after(d time.Duration) int {
+	time.Sleep(d)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.deleted)
+}
+
+func (w *world) life(name string) plan.Life {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lives[name]
+}
+
+func (w *world) Lookup(_ context.Context, queries []cloud.Query, answer func(int, cloud.Answer)) {
+	for i, q := range queries {
+		answer(i, w.answer(q))
+	}
+}
+
+func (w *world) Scope(q cloud.Query) string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return "scope" + w.scopes[q.Name]
+}
+
+func (w *world) Views() (views []node.View) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, n := range w.nodes {
+		views = append(views, node.View{Node: n, Claim: cloud.Managed})
+	}
+	return views
+}
+
+func (w *world) Latest(n *v1.Node) (node.View, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return node.View{Node: w.nodes[n.Name], Claim: cloud.Managed}, w.nodes[n.Name] != nil
+}
+
+func (w *world) SetLife(n *v1.Node, life plan.Life) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lives[n.Name] = life
+}
+
+func (w *world) Delete(_ context.Context, name string, _ metav1.DeleteOptions) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.nodes, name)
+	w.deleted[name] = time.Now()
+	return nil
+}

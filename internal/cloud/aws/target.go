@@ -107,3 +107,15 @@ func (c *config) Scope(cloud.Query) string {
 	}
 	return "the manager's AWS account in " + c.region
 }
+
+// Scope keeps Nodes of other regions apart: berth has no answer about them, so they
+// cannot vouch for its credentials.
+func (p *provider) Scope(q cloud.Query) string {
+	t, _ := aim(0, q)
+	if s, connected := p.session.Peek(); connected {
+		if region := regionOf(t.zone); region != "" && region != s.region {
+			return "the region " + region
+		}
+	}
+	return p.config.Scope(q)
+}

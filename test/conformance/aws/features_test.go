@@ -34,6 +34,13 @@ func TestProviderIDForms(t *testing.T) {
 	}
 	cloudtest.Ask(t, p, sim.Identity{NodeName: instance + ".example.com"}, cloud.Found)
 	cloudtest.Ask(t, p, sim.Identity{NodeName: "i-am-a-worker"}, cloud.Absent)
+
+	home := p.Scope(cloud.Query{ProviderID: id.ProviderID})
+	for form, same := range map[string]bool{"aws:///ID": true, "aws:///us-east-1-bos-1a/ID": true, "aws:///eu-west-1a/ID": false} {
+		if scope := p.Scope(cloud.Query{ProviderID: strings.Replace(form, "ID", instance, 1)}); (scope == home) != same {
+			t.Errorf("%s is in the scope %q, and the manager in %q", form, scope, home)
+		}
+	}
 }
 
 func TestANameNeedsTheClusterTag(t *testing.T) {

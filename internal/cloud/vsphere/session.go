@@ -177,6 +177,9 @@ func (c *center) ticket(ctx context.Context, keys credentials) (string, error) {
 		return "", adapt.NoAnswer("the session manager", fix, err)
 	}
 	defer func() { _ = reply.Body.Close() }()
+	if reply.StatusCode == http.StatusUnauthorized || reply.StatusCode == http.StatusForbidden {
+		return "", adapt.Fail(cloud.Denied, "the session manager of vCenter "+c.server+" refused the token", fix, nil)
+	}
 	var body struct{ Token string }
 	if json.NewDecoder(io.LimitReader(reply.Body, 1<<16)).Decode(&body) != nil || reply.StatusCode != http.StatusOK || body.Token == "" {
 		return "", adapt.Fail(cloud.Unreachable, fmt.Sprintf("the session manager answered with HTTP %d and no ticket", reply.StatusCode), fix, nil)

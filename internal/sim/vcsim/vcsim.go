@@ -22,7 +22,8 @@ import (
 	"time"
 
 	"github.com/vmware/govmomi/simulator"
-	sts "github.com/vmware/govmomi/sts/simulator"
+	"github.com/vmware/govmomi/sts"
+	stssim "github.com/vmware/govmomi/sts/simulator"
 	vapi "github.com/vmware/govmomi/vapi/simulator"
 	"github.com/vmware/govmomi/vapi/tags"
 	"github.com/vmware/govmomi/vim25/soap"
@@ -126,7 +127,9 @@ func (v *VCenter) build() error {
 	s := m.Service
 	s.Listen = &url.URL{Scheme: "https", Host: v.address, Path: "/sdk", User: url.UserPassword(User, Password)}
 	s.RegisterSDK(v.registry)
-	s.Handle(sts.New(s.Listen, v.registry.OptionManager().Setting))
+	// There is no lookup service here, so clients try the default path.
+	_, tokens := stssim.New(s.Listen, v.registry.OptionManager().Setting)
+	s.Handle(sts.Path, tokens)
 	patterns, handler := vapi.New(s.Listen, v.registry)
 	for _, pattern := range patterns {
 		s.Handle(pattern, handler)

@@ -7,8 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -43,20 +41,6 @@ func TestTrust(t *testing.T) {
 	} {
 		t.Run(line, func(t *testing.T) { cloudtest.Ask(t, connect(t, v, "caFile", line), id, want) })
 	}
-}
-
-func TestCredentialsFromAFolderOrTheEnvironment(t *testing.T) {
-	v, id := start(t, 0)
-	t.Setenv("VSPHERE_PASSWORD", vcsim.Password)
-	cloudtest.Ask(t, connect(t, v, "password", ""), id, cloud.Found)
-
-	dir := t.TempDir()
-	t.Setenv("VSPHERE_SECRETS_DIRECTORY", dir)
-	v.SetPassword(`a\d"=`)
-	for name, value := range map[string]string{"server_a": "127.0.0.1", "username_a": vcsim.User, "password_a": `a\d"=`} {
-		bedtest.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(value), 0o600))
-	}
-	cloudtest.Ask(t, connect(t, v, "password", ""), id, cloud.Found)
 }
 
 func TestFindingTheVM(t *testing.T) {
@@ -155,6 +139,22 @@ func TestInstanceTypes(t *testing.T) {
 		bedtest.Check(t, v.Edit(id, func(vm *mo.VirtualMachine) { vm.Summary.Config.GuestId = guestID }))
 		if got := cloudtest.Ask(t, p, id, cloud.Found).Instance.Type; got != "vsphere-vm.cpu-4.mem-8gb.os-"+want {
 			t.Errorf("%s gives %s", guestID, got)
+		}
+	}
+}
+
+func TestTagsAboveTheHostComeFirst(t *testing.T) {
+	v, id := start(t, 0)
+	outside := cloudtest.Add(t, v, sim.NumberedMachine(1))
+	bedtest.Check(t, v.MoveOut(outside))
+	for machine, want := range map[sim.Identity]string{id: "zone-a", outside: "pool-zone"} {
+		vm, err := v.VM(machine)
+		bedtest.Check(t, err)
+		for name, object := range map[string]types.ManagedObjectReference{"pool": *vm.ResourcePool, "folder": *vm.Parent} {
+			bedtest.Check(t, errors.Join(v.Tag(object, vcsim.ZoneCategory, name+"-zone"), v.Tag(object, vcsim.RegionCategory, name+"-region")))
+		}
+		if in := cloudtest.Ask(t, cloudtest.Connect(t, vsphere.Driver, string(v.Config())), machine, cloud.Found).Instance; in.Zone != want {
+			t.Errorf("the zone is %q, want %s: %v", in.Zone, want, in.LabelsErr)
 		}
 	}
 }

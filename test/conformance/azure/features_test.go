@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"fmt"
 	"maps"
 	"net/netip"
 	"os"
@@ -105,6 +106,34 @@ func TestARoleThatMayNotList(t *testing.T) {
 	for _, a := range cloud.LookupAll(t.Context(), connect(t, s, nil), queries) {
 		if a.Outcome != cloud.Found || len(a.Instance.IPs) != 3 {
 			t.Fatalf("%+v", a)
+		}
+	}
+}
+
+func TestAFurtherInterfaceThatTheRoleMayNotRead(t *testing.T) {
+	idOf := func(group, rest string) string {
+		return "/subscriptions/" + armsim.Subscription + "/resourceGroups/" + group + "/providers/" + rest
+	}
+	vm, first := idOf("nodes", "Microsoft.Compute/virtualMachines/n1"), idOf("nodes", "Microsoft.Network/networkInterfaces/first")
+	// A refusal in the group of the primary interface is a fault, not a choice.
+	for group, want := range map[string]cloud.Outcome{"storage": cloud.Found, "nodes": cloud.Unknown} {
+		s := cloudtest.Simulate[*armsim.Sim](t, armsim.Start)
+		bedtest.Check(t, s.Load(fmt.Appendf(nil, `[
+			{"id": %q, "name": "n1", "location": "eastus2", "zones": ["1"], "hardwareProfile": {"vmSize": "Standard_D2s_v3"},
+			 "networkProfile": {"networkInterfaces": [{"id": %q, "primary": true}, {"id": %q}]}},
+			{"id": %[2]q, "ipConfigurations": [{"privateIPAddress": "10.0.0.4", "primary": true}]}]`,
+			vm, first, idOf(group, "Microsoft.Network/networkInterfaces/second"))))
+		reads := 0
+		s.Faults().Inject(sim.Rule{Fault: sim.Forbid, Match: func(c sim.Call) bool {
+			if c.Op != "NetworkInterfaces.Get" {
+				return false
+			}
+			reads++
+			return reads == 2
+		}})
+		a := cloudtest.Ask(t, connect(t, s, nil), sim.Identity{ProviderID: "azure://" + vm}, want)
+		if want == cloud.Found && (len(a.Instance.IPs) != 1 || s.Faults().Count(func(c sim.Call) bool { return c.Op == "NetworkInterfaces.Get" }) != 2) {
+			t.Errorf("the addresses are %+v after the calls %v", a.Instance.IPs, s.Faults().Calls())
 		}
 	}
 }

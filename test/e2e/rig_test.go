@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	authv1 "k8s.io/api/authorization/v1"
 	v1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -245,4 +246,11 @@ func (r *rig) grant(name string, more rbacv1.PolicyRule) {
 	role.Rules = append(role.Rules, more)
 	_, err = roles.Update(r.Context(), role, metav1.UpdateOptions{})
 	r.check(err)
+	r.eventually(func() error {
+		review, err := r.cluster.Client.AuthorizationV1().SubjectAccessReviews().Create(r.Context(), &authv1.SubjectAccessReview{Spec: authv1.SubjectAccessReviewSpec{
+			User: name, ResourceAttributes: &authv1.ResourceAttributes{Group: more.APIGroups[0], Resource: more.Resources[0], Verb: more.Verbs[0]},
+		}}, metav1.CreateOptions{})
+		r.check(err)
+		return unless(review.Status.Allowed, "the rule is not in force yet")
+	})
 }

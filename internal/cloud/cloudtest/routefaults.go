@@ -125,7 +125,8 @@ func (s suite) routeWritesFail(t *testing.T) {
 
 func (s suite) routesHung(t *testing.T) {
 	r := s.newRouting(t, 3, plain)
-	changes := r.plan(t).Changes
+	// With more than one, a cancelled write could reach the simulator after the rule has gone.
+	changes := r.plan(t).Changes[:1]
 	remove := r.inject(t, sim.Rule{Fault: sim.Hang, Match: isWrite})
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()

@@ -3,14 +3,15 @@ package bench
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
 	v1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"berth.internal/berth/internal/testbed"
 )
@@ -34,28 +35,44 @@ func observe(ctx context.Context, cluster *testbed.Cluster) (*observer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := watchtools.NewRetryWatcherWithContext(ctx, list.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: nodes.Watch})
-	if err != nil {
-		return nil, err
-	}
 	o := &observer{up: map[string]time.Time{}, last: time.Now()}
 	go func() {
-		for event := range w.ResultChan() {
-			o.note(event)
-		}
+		err := o.follow(ctx, nodes, list.ResourceVersion)
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.err = fmt.Errorf("the benchmark's watch has failed: %w", err)
 	}()
 	return o, nil
 }
 
-func (o *observer) note(event watch.Event) {
+// follow resumes at once when a busy server closes the watch. client-go's RetryWatcher
+// waits out a second, which would round every time up to one.
+func (o *observer) follow(ctx context.Context, nodes corev1.NodeInterface, version string) error {
+	for {
+		w, err := nodes.Watch(ctx, metav1.ListOptions{ResourceVersion: version})
+		if err != nil {
+			return err
+		}
+		for event := range w.ResultChan() {
+			node, ok := event.Object.(*v1.Node)
+			if !ok {
+				w.Stop()
+				return apierrors.FromObject(event.Object)
+			}
+			version = node.ResourceVersion
+			o.note(event.Type, node)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+}
+
+func (o *observer) note(change watch.EventType, node *v1.Node) {
 	now := time.Now()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if event.Type == watch.Error {
-		o.err = errors.New("the benchmark's watch fell too far behind")
-	}
-	node, ok := event.Object.(*v1.Node)
-	if o.last = now; !ok || event.Type != watch.Modified {
+	if o.last = now; change != watch.Modified {
 		return
 	}
 	if o.writes++; o.first.IsZero() {

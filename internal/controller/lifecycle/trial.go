@@ -73,7 +73,7 @@ func (s *scope) confirm(ctx context.Context, suspects []*suspect, ready []node.V
 	for _, x := range suspects {
 		if x.answer.Outcome == cloud.Absent {
 			missed = append(missed, x)
-		} else if x.answer.Outcome == cloud.Unknown {
+		} else if x.answer.Err != nil {
 			pause = max(pause, cloud.AsError(x.answer.Err).RetryAfter)
 		}
 	}

@@ -150,8 +150,7 @@ func TestManyNodesCostAzureFewTableWrites(t *testing.T) {
 	r.awaitRoutes(nodes)
 	r.await(ids[nodes-1], networkUp)
 	writes := r.cloud.Faults().Count(isCloudWrite)
-	// A slower machine hands out ranges for longer, and so needs more batches.
-	if t.Logf("%d table writes", writes); writes > nodes/20 {
+	if t.Logf("%d table writes", writes); writes > 8 {
 		t.Errorf("%d new Nodes cost %d table writes", nodes, writes)
 	}
 }

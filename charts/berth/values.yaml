@@ -109,9 +109,12 @@ lifecycle: true
 nodeDeletion: delete
 
 loadBalancers:
-  # Serve Services of type LoadBalancer, on every cloud but vSphere. With false, or with
-  # sideBySide, it leaves them to another controller, and may not read them.
+  # Serve Services of type LoadBalancer. With false, or with sideBySide, berth leaves
+  # them to another controller, and may not read them.
   enabled: true
+  # On vSphere: the cloud config has NSX-T load balancers, so the role needs the rights
+  # on Services. The chart sees that by itself only in cloudConfig.content.
+  nsxt: false
 
 # Run beside upstream's manager, which keeps --controllers=service: berth takes
 # the lease "berth" and the port 10278.

@@ -84,6 +84,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"cloud=aws,kubeconfig.secret=a,metrics.serviceMonitor=true": "metrics.unauthenticated",
 		"cloud=aws,clusterName=null":                                "clusterName", "cloud=aws,lifecycle=null": "lifecycle", "cloud=aws,networkGate.namespace=null": "namespace",
 		"cloud=aws,rbac.subjects[0].kind=ServiceAccount,rbac.subjects[0].name=a": "needs a namespace",
+		"cloud=aws,loadBalancers.nsxt=true":                                      "cloud=vsphere",
 	} {
 		if out, err := try(t, "helm", "template", "charts/berth", "--set="+values); err == nil || !strings.Contains(out, mention) {
 			t.Errorf("%s: %v: %s", values, err, out)

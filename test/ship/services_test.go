@@ -49,6 +49,13 @@ func TestWhoServesServices(t *testing.T) {
 		"cloud=vsphere":                         warns,
 		"cloud=gce,loadBalancers.enabled=false": leaves,
 		"cloud=gce,sideBySide=true":             leaves,
+
+		"cloud=vsphere,loadBalancers=null":                                                           warns,
+		"cloud=vsphere,loadBalancers.nsxt=true":                                                      serves,
+		"cloud=vsphere,loadBalancers.nsxt=true,sideBySide=true":                                      leaves,
+		"cloud=vsphere,cloudConfig.content=loadBalancer:\r\n  tier1GatewayPath: /infra/tier-1s/a":    serves,
+		"cloud=vsphere,cloudConfig.content=[LoadBalancer]\nLB-Service-ID = \"a\"":                    serves,
+		"cloud=vsphere,cloudConfig.content=# lbServiceId: a\ntier1GatewayPath: \"\"\nrouterPath: /a": warns,
 	} {
 		manifests := render(t, "--set=metrics.alerts=true,"+values)
 		if !strings.Contains(manifests, "- --controllers="+want.controllers+"\n") {

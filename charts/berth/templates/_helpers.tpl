@@ -65,9 +65,17 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- if or .Values.sideBySide (not (dig "enabled" true (.Values.loadBalancers | default dict))) }}true{{ end -}}
 {{- end }}
 
-{{/* Not empty if berth serves Services, which it can only on these clouds. */}}
+{{/* Not empty if the cloud config is known to have NSX-T load balancers. Every such config
+gives a value to one of two keys, outside a comment. */}}
+{{- define "berth.hasNSXBalancers" -}}
+{{- $key := `(?im)^[^#;\n]*\b(lb-?service-?id|tier1-?gateway-?path)["']?[ \t]*[:=][ \t]*["']?[/\w]` }}
+{{- if or (.Values.loadBalancers).nsxt (regexMatch $key (.Values.cloudConfig.content | default "")) }}true{{ end -}}
+{{- end }}
+
+{{/* Not empty if berth serves Services, which on vSphere it can only with NSX-T. */}}
 {{- define "berth.servesServices" -}}
-{{- if and (has .Values.cloud (list "aws" "azure" "gce")) (not (include "berth.leavesServices" .)) }}true{{ end -}}
+{{- $hasBalancers := or (ne .Values.cloud "vsphere") (include "berth.hasNSXBalancers" .) }}
+{{- if and $hasBalancers (not (include "berth.leavesServices" .)) }}true{{ end -}}
 {{- end }}
 
 {{- define "berth.port" -}}

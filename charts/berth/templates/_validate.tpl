@@ -22,6 +22,9 @@
 {{- if and (($v.azure).workloadIdentity).enabled (ne $v.cloud "azure") }}
 {{- fail "azure.workloadIdentity.enabled needs cloud=azure" }}
 {{- end }}
+{{- if and ($v.loadBalancers).nsxt (ne $v.cloud "vsphere") }}
+{{- fail "loadBalancers.nsxt needs cloud=vsphere" }}
+{{- end }}
 {{- if and (include "berth.hosted" .) $v.apiServer.host }}
 {{- fail "apiServer.host has no effect with kubeconfig.secret; put the address in the kubeconfig" }}
 {{- end }}

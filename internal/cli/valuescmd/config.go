@@ -26,9 +26,21 @@ func (b *builder) carryConfig() {
 	case b.stock.CloudConfig != "":
 		b.missing("the cloud config. Add --set-file cloudConfig.content=%s to `helm install`.", b.stock.CloudConfig)
 	}
+	b.carryNSXBalancers()
 	if gap := b.settings.ConfigGap; gap != nil {
 		cause, _, _ := strings.Cut(gap.Error(), "\n")
 		b.missing("any Secret or file that the cloud config names: %s. To have them, add --cloud-config with a copy.", cause)
+	}
+}
+
+// carryNSXBalancers tells the chart what it cannot see in a config that it only refers to.
+func (b *builder) carryNSXBalancers() {
+	switch {
+	case b.settings.Driver.Name != "vsphere":
+	case b.settings.Policy.Traits.Services != nil:
+		b.values.set("loadBalancers.nsxt", true)
+	case b.settings.ConfigGap != nil:
+		b.note("If the cloud config has NSX-T load balancers, set loadBalancers.nsxt to true.")
 	}
 }
 

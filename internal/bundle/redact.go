@@ -18,7 +18,7 @@ import (
 // annotationKeys matches those that berth reads. Any other may hold anything, such as a whole
 // manifest with its environment, or an installer's join token.
 var annotationKeys = regexp.MustCompile(`^(berth\.internal/|alpha\.kubernetes\.io/provided-node-ip$|kwok\.x-k8s\.io/node$|` +
-	`service\.(beta\.)?kubernetes\.io/|networking\.gke\.io/|(alpha\.)?cloud\.google\.com/)`)
+	`service\.(beta\.)?kubernetes\.io/|networking\.gke\.io/|loadbalancer\.vmware\.io/|(alpha\.)?cloud\.google\.com/)`)
 
 // redact returns a copy of an object with only the parts that are known to be harmless.
 func redact(object runtime.Object) runtime.Object {

@@ -21,7 +21,7 @@ func (e *exam) balancers() {
 	// berth takes upstream's lease when it runs alone.
 	hasOthers := len(e.leases.held) > 1 || e.anyManager(func(m *manager) bool { return !m.isBerth() && len(m.pods) > 0 })
 	hasBerth := e.berth != nil || e.anyManager(func(m *manager) bool { return m.isBerth() && len(m.pods) > 0 })
-	berthServes := e.berthRuns(status.Services)
+	berthServes, mayServe := e.berthRuns(status.Services), e.berthMayServe()
 	for _, s := range e.Services {
 		name := serviceplan.Name(s)
 		if f, hasProblem := serviceplan.Problem(s); hasProblem {
@@ -32,11 +32,14 @@ func (e *exam) balancers() {
 			continue
 		}
 		unserved, hasBalancer := plan.UnservedLoadBalancer(s)
+		seemsUnserved := hasBalancer && serviceplan.WantsBalancer(s) && hasBerth && !hasOthers && !berthServes
 		switch {
-		case hasBalancer && serviceplan.WantsBalancer(s) && hasBerth && !hasOthers && !berthServes:
+		case seemsUnserved && !mayServe:
 			e.report(unserved.Code, "", unserved.Message, unserved.Fix)
 		case !hasAddress(s):
 			e.addressless(s, berthServes)
+		case seemsUnserved:
+			e.cannot(unknownNSX)
 		}
 	}
 }

@@ -129,6 +129,8 @@ func (e *exam) upstreamHalf(isReported bool) {
 		e.cannot(e.Coverage[snapshot.Services].Gap)
 	case isReported:
 		e.hidden++
+	case e.berthMayServe():
+		e.cannot(unknownNSX)
 	case slices.ContainsFunc(e.leases.doubtful, isOthers):
 		e.cannot("the lease " + some(e.leases.doubtful) + " has not been renewed for a short while")
 	default:

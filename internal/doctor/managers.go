@@ -89,6 +89,12 @@ func (m *manager) runs(controller string) bool {
 	return len(listed) == 0 || slices.Contains(listed, "*")
 }
 
+// names reports whether --controllers asks for a controller by its name.
+func (m *manager) names(controller string) bool {
+	listed := m.flag("controllers")
+	return slices.Contains(listed, controller) || slices.Contains(listed, longNames[controller])
+}
+
 // clouds gives the scheme of providerIDs for each word that names a cloud in a manager's name.
 var clouds = map[string]string{"aws": "aws", "azure": "azure", "gce": "gce", "gcp": "gce", "vsphere": "vsphere"}
 
@@ -119,5 +125,20 @@ func (e *exam) berthRuns(controller string) bool {
 			return e.options.Serves != nil && e.options.Serves(m.args)
 		}
 		return len(m.args) > 0 && m.runs(controller)
+	})
+}
+
+// unknownNSX is why doctor cannot judge Services where berthMayServe.
+const unknownNSX = "berth serves Services on vSphere only with NSX-T, which its status would show and its arguments do not"
+
+// berthMayServe reports whether it takes the cloud config, which is out of sight, to tell if berth serves Services.
+func (e *exam) berthMayServe() bool {
+	return e.berth == nil && e.anyManager(func(m *manager) bool {
+		if !m.isBerth() || len(m.pods) == 0 || m.cloud() != "vsphere" {
+			return false
+		}
+		// On its lease for working beside upstream's manager, berth serves Services only if asked by name.
+		isBeside := e.leaseOf(m) == berthName
+		return m.runs(status.Services) && (!isBeside || m.names(status.Services))
 	})
 }

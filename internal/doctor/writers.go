@@ -96,8 +96,9 @@ func (e *exam) writes(m *manager, controller string) bool {
 	case m.isBerth():
 		return e.berthRuns(controller)
 	case controller == status.Services && m.cloud() == "vsphere":
-		// It has load balancers only with NSX-T, which its arguments do not show.
-		return false
+		// It has load balancers only with NSX-T, which its arguments do not show. A berth that
+		// serves Services shows that the cluster has NSX-T.
+		return m.runs(controller) && (m.names(controller) || e.berthRuns(controller))
 	}
 	return m.runs(controller)
 }

@@ -60,7 +60,7 @@ func isPlatformNamespace(namespace string) bool {
 // credentials matches what other programs' errors tend to leak. What its groups match stays. A word
 // such as "token" counts only before = or in JSON, since "cannot get token: timed out" holds a cause.
 var credentials = regexp.MustCompile(`(?i)(://[^/\s:@]+:)[^/\s@]+(@)|` +
-	`(\bbearer\s+|authorization:\s*basic\s+)[\w.~+/=-]{8,}|` +
+	`(\bbearer\s+|authorization:\s*(?:basic|remote)\s+|(?:csp-auth-token|vmc-?access-?token)\s*[:=]\s*"?)[\w.~+/=-]{8,}|` +
 	`((?:password|passwd|token|secret|signature|\bsig|credential|api_?key|access_?key)(?:=|\\?":\s*\\?")|` +
 	`(?:password|client_?secret|secret_?(?:access_?)?key):\s*)[^\s"&,;\\]+|` +
 	`\bA[KS]IA[A-Z0-9]{16}\b|\beyJ[\w-]+\.[\w-]+\.[\w-]+`)

@@ -136,6 +136,7 @@ type Verdicts struct {
 	// Caller says whose credentials were tested, if that is known.
 	Caller string
 	// Err is the first failure that is not about one permission, such as refused credentials.
+	// Where a connection has services that fail apart, it joins the first of each.
 	Err error
 
 	byPermission map[Permission]Verdict

@@ -133,12 +133,23 @@ func runCheck(cmd *cobra.Command, client kubernetes.Interface, settings *manager
 	}
 	report.Findings = append([]finding.Finding{}, settings.Config.Warnings()...)
 	report.Cloud, err = check.Cloud(ctx, connection.Tester, check.Grants(settings.Config, settings.Policy, cloud.Optional))
-	if err != nil {
-		report.Findings = append(report.Findings, plan.CloudFinding("", err))
+	for _, failure := range failuresIn(err) {
+		report.Findings = append(report.Findings, plan.CloudFinding("", failure))
 	}
 	finding.Sort(report.Findings)
 	noteIdentities(&report, settings.Manager)
 	needed, _ := report.Count()
 	report.Complete = needed[cloud.Unchecked] == 0
 	return report, ctx.Err()
+}
+
+// failuresIn takes apart what errors.Join has put together, so that no failure hides another.
+func failuresIn(err error) []error {
+	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined {
+		return joined.Unwrap()
+	}
+	if err == nil {
+		return nil
+	}
+	return []error{err}
 }

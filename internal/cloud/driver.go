@@ -35,6 +35,8 @@ type Options struct {
 	ClusterName string
 	// Routes is true when the route controller will run.
 	Routes bool
+	// LeavesServices is true when the Service controller will not run, whatever the cloud config says.
+	LeavesServices bool
 	// L4 holds GCE's flags for load balancers.
 	L4 L4Options
 	// MultiProject is GCE's --enable-multi-project.
@@ -77,6 +79,13 @@ type Config interface {
 	Policies([]Grant) []Policy
 	// NewDump returns an empty offline view of the cloud.
 	NewDump() Dump
+}
+
+// OptionalBalancers is a Config that has load balancers only if some of its sections ask for
+// them. Mistakes in those do not fail Load, since all other work can do without.
+type OptionalBalancers interface {
+	// BalancerMistakes lists them, one to a line. With any, Traits.Services is nil.
+	BalancerMistakes() error
 }
 
 // Dump finds instances in the output of the cloud's CLI, through the

@@ -158,6 +158,17 @@ func (f *File) Err() error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
+// Apart returns the mistakes that read notes, as Err would, and leaves them out of Err. It is
+// for a section that only some of a program's work needs.
+func (f *File) Apart(read func()) error {
+	others := f.mistakes
+	f.mistakes = nil
+	read()
+	err := f.Err()
+	f.mistakes = others
+	return err
+}
+
 func (f *File) place(line int) string {
 	name := cmp.Or(f.Name, "cloud config")
 	if line == 0 {

@@ -4,6 +4,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"os"
 
 	"berth.internal/berth/internal/cloud"
@@ -25,8 +26,18 @@ type Config struct {
 	// DumpRules are the rules for a VM in a dump, which does not say its vCenter.
 	DumpRules *cloud.AddressRules
 
-	keepNodes string
-	warnings  []finding.Finding
+	// ClusterName is --cluster-name.
+	ClusterName string
+	// NSX is nil unless Gateway or Balancers is set.
+	NSX *NSX
+	// Gateway is the ID of the tier-1 gateway for pod routes. It is empty without routes.
+	Gateway string
+	// Balancers is nil without load balancers, and when their sections have mistakes.
+	Balancers *Balancers
+
+	balancerMistakes error
+	keepNodes        string
+	warnings         []finding.Finding
 }
 
 // Load reads a cloud config. It makes no call and opens no other file.
@@ -46,7 +57,8 @@ func Load(source cloud.Source, options cloud.Options) (*Config, error) {
 			global.String("secretsDirectory|secrets-directory"),
 			defaultSecretsDirectory,
 		),
-		NodeLabels: options.NodeLabels,
+		NodeLabels:  options.NodeLabels,
+		ClusterName: options.ClusterName,
 	}
 	if _, set := os.LookupEnv("SKIP_NODE_DELETION"); set {
 		c.keepNodes = "the variable SKIP_NODE_DELETION"
@@ -61,11 +73,13 @@ func Load(source cloud.Source, options cloud.Options) (*Config, error) {
 		file.Errorf("it names no vCenter; add one under vcenter (YAML) or as [VirtualCenter \"HOST\"] (INI)")
 	}
 
-	refuseRoutes(root.Section("route"), options)
+	routesErr := c.readNSXUses(file, options)
 	global.Ignore("apiDisable|api-disable", "apiBinding|api-binding")
-	root.Ignore("nsxt", "loadBalancer", "loadBalancerClass")
 	ignoreStorageKeys(root, global, labels)
-	if err := file.Err(); err != nil {
+	if err := errors.Join(file.Err(), routesErr); err != nil {
+		if !options.LeavesServices {
+			err = errors.Join(err, c.balancerMistakes)
+		}
 		return nil, err
 	}
 	c.warnings = file.Warnings()
@@ -80,20 +94,13 @@ func ignoreStorageKeys(root, global, labels *conf.Section) {
 	labels.Ignore("topology-categories")
 }
 
-// refuseRoutes stops a cluster that relies on NSX-T routes from losing them in silence.
-func refuseRoutes(route *conf.Section, options cloud.Options) {
-	const key = "routerPath|router-path"
-	if route.String(key) != "" && options.Routes {
-		route.Errorf(key, "asks for NSX-T routes, which berth does not have. "+
-			"Run berth with --configure-cloud-routes=false, and beside it upstream's manager with --controllers=route; "+
-			"give berth a --leader-elect-resource-name and a --secure-port of its own")
-	}
-}
-
 // Traits implements part of cloud.Config.
 func (c *Config) Traits() cloud.Traits {
 	return cloud.Traits{KeepNodes: c.keepNodes, RestartOnChange: true}
 }
+
+// BalancerMistakes implements cloud.OptionalBalancers.
+func (c *Config) BalancerMistakes() error { return c.balancerMistakes }
 
 // Warnings implements part of cloud.Config.
 func (c *Config) Warnings() []finding.Finding { return c.warnings }

@@ -1,0 +1,77 @@
+package config
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/conf"
+)
+
+// idForm keeps an ID to one step of a URL's path.
+const idForm = `\.*[^/.\pC][^/\pC]{0,254}`
+
+var (
+	plainID = regexp.MustCompile(`^` + idForm + `$`)
+	// Upstream takes the last step of any path. One of another kind would name the wrong gateway.
+	routerPath = regexp.MustCompile(`^(/infra/tier-1s/)?` + idForm + `$`)
+)
+
+// readNSXUses reads the sections for routes and load balancers, and the one that both need. A
+// section's mistakes stop only what would use it, so it returns those that stop the routes, and
+// keeps those that stop the load balancers.
+func (c *Config) readNSXUses(file *conf.File, options cloud.Options) error {
+	var manager *NSX
+	var gateway string
+	var balancers *Balancers
+	managerErr := file.Apart(func() { manager = readNSX(file) })
+	routesErr := file.Apart(func() { gateway = readGateway(file, options.ClusterName) })
+	balancersErr := file.Apart(func() { balancers = readBalancers(file, options.ClusterName) })
+
+	asksForRoutes := options.Routes && (gateway != "" || routesErr != nil)
+	if asksForRoutes {
+		c.Gateway = gateway
+		routesErr = errors.Join(routesErr, managerErr)
+	} else {
+		routesErr = nil
+	}
+	if balancers != nil && !asksForRoutes {
+		balancersErr = errors.Join(balancersErr, managerErr)
+	}
+	c.balancerMistakes = balancersErr
+	if balancersErr == nil {
+		c.Balancers = balancers
+	}
+	if c.Gateway != "" || c.Balancers != nil {
+		c.NSX = manager
+		c.NSX.Idle = c.Gateway == "" && options.LeavesServices
+	}
+	return routesErr
+}
+
+// readGateway returns the ID of the gateway for pod routes, if there is one.
+func readGateway(file *conf.File, clusterName string) string {
+	path := readFormed(file.Root().Section("route"), "routerPath|router-path", routerPath,
+		"the path of a tier-1 gateway, as in /infra/tier-1s/ID")
+	if path != "" {
+		checkClusterName(file, clusterName)
+	}
+	return path[strings.LastIndex(path, "/")+1:]
+}
+
+// readFormed returns a value, and notes a mistake unless it is empty or has a form.
+func readFormed(s *conf.Section, key string, form *regexp.Regexp, allowed string) string {
+	value := s.String(key)
+	if value != "" && !form.MatchString(value) {
+		s.Invalid(key, value, allowed)
+	}
+	return value
+}
+
+func checkClusterName(file *conf.File, name string) {
+	if utf8.RuneCountInString(name) > longestTag {
+		file.Errorf("--cluster-name goes into a tag, and NSX allows %d characters there; use a shorter name", longestTag)
+	}
+}

@@ -1,11 +1,14 @@
-// Package vsphere is the adapter for VMware vCenter. It assembles the packages below it.
+// Package vsphere is the adapter for VMware vCenter and NSX. It assembles the packages below it.
 package vsphere
 
 import (
+	"errors"
+
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/cloud/vsphere/access"
 	"berth.internal/berth/internal/cloud/vsphere/config"
 	"berth.internal/berth/internal/cloud/vsphere/instances"
+	"berth.internal/berth/internal/cloud/vsphere/nsx"
 	"berth.internal/berth/internal/cloud/vsphere/session"
 )
 
@@ -25,15 +28,26 @@ func load(source cloud.Source, options cloud.Options) (cloud.Config, error) {
 
 // Connect implements cloud.Config.
 func (l loaded) Connect(env cloud.Env) (*cloud.Connection, error) {
-	vCenters, err := session.Open(l.Config, env)
-	if err != nil {
+	vCenters, vCenterErr := session.Open(l.Config, env)
+	var manager *nsx.Client
+	var nsxErr error
+	if l.NSX != nil {
+		manager, nsxErr = nsx.Open(l.NSX, env)
+	}
+	if err := errors.Join(vCenterErr, nsxErr); err != nil {
 		return nil, err
 	}
-	return &cloud.Connection{
+	connection := &cloud.Connection{
 		Instances: cloud.WithSuccessors(instances.NewFinder(l.Config, vCenters)),
 		Tester:    access.NewTester(l.Config, vCenters),
-		Close:     func() { session.Close(vCenters) },
-	}, nil
+	}
+	connection.Close = func() {
+		session.Close(vCenters)
+		if manager != nil {
+			manager.Close()
+		}
+	}
+	return connection, nil
 }
 
 // Access implements cloud.Config.

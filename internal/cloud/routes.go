@@ -10,6 +10,10 @@ import (
 // and has no table for this cluster.
 var ErrNoRouteTable = errors.New("no route table")
 
+// ErrRoutesRequired is in the chain of ListRoutes' error where the config has a setting that
+// does nothing but ask for routes. No failure then means that the cluster has none.
+var ErrRoutesRequired = errors.New("the config asks for routes")
+
 // Router reads and writes pod routes. Which routes to add and remove is the planner's
 // decision.
 type Router interface {
@@ -36,6 +40,9 @@ type Routing struct {
 	// HopIPv4 and HopIPv6 equal the Hop of a route that leads to this instance.
 	// An empty one means that the instance cannot take routes of that family.
 	HopIPv4, HopIPv6 string
+	// ByNodeAddress is for a cloud that knows no primary address. Routes lead to the addresses
+	// that the Node publishes, and the planner fills in the hops.
+	ByNodeAddress bool
 	// Interface is the ID of the primary interface, where routes can name one.
 	Interface string
 	// MultiHomed is true when the instance has several interfaces.
@@ -74,6 +81,25 @@ const (
 	OwnerUnsure
 	// OwnerCluster is a route that upstream or berth made for this cluster.
 	OwnerCluster
+	// OwnerNamesake is a route made for a cluster with this one's name, where that name is
+	// every cluster's default. It counts as this cluster's only if it was made for one of the
+	// Nodes or leads to one, or if no other machine has its Node's name.
+	OwnerNamesake
+)
+
+// Effect says whether a route that is stored is in force.
+type Effect uint8
+
+// The effects, from best to worst.
+const (
+	// InForce is also that of every route on a cloud that lists no others.
+	InForce Effect = iota
+	// EffectUnknown is for a route that the cloud has not been asked about, or did not answer for.
+	EffectUnknown
+	// EffectPending is for a route that the cloud has yet to put in force.
+	EffectPending
+	// EffectFailed is for a route that the cloud says it could not put in force.
+	EffectFailed
 )
 
 // Route is a route as listed.
@@ -84,9 +110,15 @@ type Route struct {
 	// Hop is the next hop in a canonical form that a person can read.
 	Hop   string
 	Owner Owner
+	// NodeName and NodeUID say which Node the route was made for. OwnerNamesake needs them.
+	NodeName, NodeUID string
 	// Dead marks a route that carries no traffic and that making it again would
 	// mend. A route to an instance that is merely stopped is not dead.
 	Dead bool
+	// Effect is the cloud's to change: making the route again would not hasten it. Problem
+	// says why it is not InForce, if that is known.
+	Effect  Effect
+	Problem Problem
 }
 
 // RouteChange adds a route, removes one, or with both replaces it.

@@ -36,7 +36,8 @@ type Nodes interface {
 // Options are what a Controller works with.
 type Options struct {
 	Router cloud.Router
-	// Instances is asked only whether the credentials work, when Router shows no table.
+	// Instances is asked whether the credentials work, when Router shows no table, and about
+	// the machines of routes that may be another cluster's.
 	Instances    cloud.Instances
 	ClusterCIDRs []netip.Prefix
 	// Period is the time between passes when nothing happens.
@@ -64,6 +65,8 @@ type Controller struct {
 	// failures counts the lists in a row that failed, and logged is what was last said of them.
 	failures int
 	logged   listFailure
+	// nextInquiry is the earliest time to ask again about routes that may be another cluster's.
+	nextInquiry time.Time
 
 	mu   sync.Mutex
 	past routeplan.Past
@@ -116,6 +119,7 @@ func (c *Controller) pass(ctx context.Context) (next time.Time, sooner pace.Sign
 	c.failures = 0
 	c.logged = listFailure{}
 
+	c.claimOrphans(ctx, result.tables)
 	planned := c.plan(result)
 	c.states = planned.States
 	c.nodes.SetRoutes(planned.States, plan.RouteState{Managed: true})

@@ -24,6 +24,8 @@ const (
 	ScaleSets Feature = "scale sets"
 	// TableWrites changes any number of routes in one call.
 	TableWrites Feature = "table writes"
+	// NamesakeRoutes lists the routes of a cluster with the default name as cloud.OwnerNamesake.
+	NamesakeRoutes Feature = "namesake routes"
 )
 
 type suite struct {
@@ -33,6 +35,12 @@ type suite struct {
 }
 
 func (s suite) has(f Feature) bool { return slices.Contains(s.features, f) }
+
+// RunRoutes checks only an adapter's routes, for a cloud that has them with one config and not
+// with another. As for Run, t must not be parallel.
+func RunRoutes(t *testing.T, driver cloud.Driver, start sim.Start, features ...Feature) {
+	suite{driver, start, features}.routes(t)
+}
 
 // Run checks an adapter's look-ups and, if its simulator has any, its routes. It
 // sets environment variables, so t must not be parallel.

@@ -93,11 +93,14 @@ func (s suite) routeListFails(t *testing.T) {
 }
 
 // isTrueOrDisowned lets an adapter that cannot tell whose a route is call it another's, since
-// such a route is never changed.
+// such a route is never changed. It may also say that it cannot tell whether one is in force.
 func isTrueOrDisowned(tables, truth []cloud.RouteTable) bool {
 	sameRoute := func(got, want cloud.Route) bool {
 		if got.Owner == cloud.OwnerOther {
 			want.Owner = cloud.OwnerOther
+		}
+		if got.Effect == cloud.EffectUnknown {
+			want.Effect, want.Problem = got.Effect, got.Problem
 		}
 		return got == want
 	}

@@ -7,6 +7,7 @@ import (
 
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/lab/sim"
+	"berth.internal/berth/internal/plan/routeplan"
 )
 
 func (s suite) routes(t *testing.T) {
@@ -53,8 +54,14 @@ func (s suite) routesRemoved(t *testing.T) {
 		r.converge(t)
 	})
 	t.Run("the Node goes while no manager runs", func(t *testing.T) {
-		r.leave(1)
+		gone := r.leave(1)
 		r.restart(t)
+		if s.has(NamesakeRoutes) {
+			if changes := r.plan(t).Changes; len(changes) > 0 {
+				t.Errorf("the machine may be another cluster's Node, and the pass would %s", routeplan.Describe(changes[0]))
+			}
+			r.set(t, sim.Terminated, gone.machine)
+		}
 		r.converge(t)
 	})
 }

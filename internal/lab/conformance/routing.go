@@ -9,6 +9,10 @@ import (
 	"slices"
 	"testing"
 
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/lab/sim"
 	"berth.internal/berth/internal/plan"
@@ -32,6 +36,19 @@ type routedNode struct {
 	cidrs []netip.Prefix
 }
 
+// initialised returns the Node with the addresses of its machine's first interface.
+func (n routedNode) initialised() *v1.Node {
+	node := &v1.Node{ObjectMeta: metav1.ObjectMeta{Name: n.NodeName, UID: types.UID(n.uid)}}
+	node.Spec.ProviderID = n.ProviderID
+	for _, cidr := range n.cidrs {
+		node.Spec.PodCIDRs = append(node.Spec.PodCIDRs, cidr.String())
+	}
+	for _, address := range n.spec.NICs[0].Addrs {
+		node.Status.Addresses = append(node.Status.Addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: address.Addr().String()})
+	}
+	return node
+}
+
 // routing does what the route controller does, one pass at a time.
 type routing struct {
 	*world
@@ -39,6 +56,7 @@ type routing struct {
 	client *client
 	nodes  []routedNode
 	former map[netip.Prefix]bool
+	claims routeplan.Claims
 	// others holds the routes that are not the Nodes', which must survive.
 	others map[netip.Prefix]string
 	// spare is a machine that is no Node.
@@ -66,6 +84,7 @@ func (w *world) routing(t *testing.T, n int, k kind) *routing {
 func (r *routing) restart(t *testing.T) {
 	t.Helper()
 	r.client, r.former = r.connect(t), map[netip.Prefix]bool{}
+	r.claims = nil
 	if r.client.Routes == nil || !r.config.Traits().Routes {
 		t.Fatal("the simulator has routes, so the Connection must be a Router and Traits must say so")
 	}
@@ -102,7 +121,7 @@ func (r *routing) putOther(t *testing.T, cidr string, to machine, by sim.Author)
 
 func (r *routing) plan(t *testing.T) routeplan.Plan {
 	t.Helper()
-	view := routeplan.View{ClusterCIDRs: clusterCIDRs, Former: r.former}
+	view := routeplan.View{ClusterCIDRs: clusterCIDRs, Former: r.former, Claims: r.claims}
 	var queries []cloud.Query
 	for _, n := range r.nodes {
 		queries = append(queries, byID.needing("", needRefresh).query(n.machine))
@@ -114,13 +133,18 @@ func (r *routing) plan(t *testing.T) routeplan.Plan {
 		for i, a := range r.client.lookup(t, queries...) {
 			n := r.nodes[i]
 			wantOutcome(t, queries[i], a, cloud.Found)
-			view.Nodes = append(view.Nodes, routeplan.Node{Name: n.NodeName, UID: n.uid, CIDRs: n.cidrs, Instance: a.Instance})
+			view.Nodes = append(view.Nodes, routeplan.NodeOf(n.initialised(), cloud.Managed, a.Instance))
+		}
+		if inquiry := routeplan.InquiryFor(view); len(inquiry.Queries) > 0 {
+			view.Claims = inquiry.Claims(r.client.lookup(t, inquiry.Queries...))
 		}
 	})
 	if writes != 0 {
 		t.Errorf("reading made %d writes", writes)
 	}
-	return routeplan.For(view)
+	planned := routeplan.For(view)
+	r.claims = planned.Claims
+	return planned
 }
 
 // apply returns the result of each change. It may be called from any goroutine.

@@ -101,11 +101,18 @@ func (r Recent) holdRepeats(wanted []attempt.Want[Slot, ChangeKey], listBegan, n
 			continue
 		}
 		wanted[i].Held = true
-		// Waiting as long again doubles the time between lists.
-		wait := min(max(now.Sub(at), soonestRelist), latestRelist)
-		if due := now.Add(wait); relist.IsZero() || due.Before(relist) {
-			relist = due
-		}
+		relist = soonerRelist(relist, at, now)
+	}
+	return relist
+}
+
+// soonerRelist brings the time of the next list, if there is one, forward for something that
+// lists have failed to show since a time.
+func soonerRelist(relist, since, now time.Time) time.Time {
+	// Waiting as long again doubles the time between lists.
+	due := now.Add(min(max(now.Sub(since), soonestRelist), latestRelist))
+	if relist.IsZero() || due.Before(relist) {
+		return due
 	}
 	return relist
 }

@@ -98,3 +98,25 @@ func TestOnlyWhatIsNoAliasIsRouted(t *testing.T) {
 		}
 	}
 }
+
+func TestHopsByTheNodesAddresses(t *testing.T) {
+	instance := &cloud.Instance{Routing: cloud.Routing{ByNodeAddress: true}, Silent: &cloud.Problem{}}
+	n := routedNode()
+	n.Status.Addresses = []v1.NodeAddress{
+		{Type: v1.NodeExternalIP, Address: "203.0.113.1"},
+		{Type: v1.NodeExternalIP, Address: "2001:DB8:0::1"},
+		{Type: v1.NodeInternalIP, Address: "10.0.0.9"},
+		{Type: v1.NodeInternalIP, Address: "10.0.0.1"},
+	}
+	want := cloud.Routing{ByNodeAddress: true, HopIPv4: "10.0.0.9", HopIPv6: "2001:db8::1"}
+	if got := routeplan.NodeOf(n, cloud.Managed, instance).Instance.Routing; got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+	if instance.Routing.HopIPv4 != "" {
+		t.Error("the adapter's instance was changed")
+	}
+	n.Spec.Taints = []v1.Taint{{Key: plan.TaintUninitialized}}
+	if got := routeplan.NodeOf(n, cloud.Managed, instance).Instance; got != nil {
+		t.Errorf("the kubelet's guess gives %+v", got.Routing)
+	}
+}

@@ -23,6 +23,10 @@ type Past struct {
 	// Former holds the ranges of deleted Nodes, each with the time of the deletion.
 	Former map[netip.Prefix]time.Time
 	Recent Recent
+	Claims Claims
+
+	// awaitedSince says when each route was first seen that is not known to be in force.
+	awaitedSince map[awaitedKey]time.Time
 }
 
 // Facts are the inputs of a pass whose list has succeeded.
@@ -59,6 +63,7 @@ func ForPass(f Facts) Pass {
 	for podRange := range former {
 		view.Former[podRange] = true
 	}
+	view.Claims = f.Past.Claims
 	planned := For(view)
 	recent := f.Past.Recent.with(f.Past.Attempts, f.ListBegan)
 
@@ -73,12 +78,13 @@ func ForPass(f Facts) Pass {
 	pass := Pass{
 		States: planned.States,
 		Next:   f.ListBegan.Add(f.Period),
-		Past:   Past{Attempts: decision.History, Former: former, Recent: recent},
+		Past:   Past{Attempts: decision.History, Former: former, Recent: recent, Claims: planned.Claims},
 	}
 	for _, i := range decision.Start {
 		pass.Start = append(pass.Start, planned.Changes[i])
 	}
-	for _, due := range []time.Time{decision.Next, relist} {
+	recheck := pass.await(planned.awaited, f.Past.awaitedSince, f.Now)
+	for _, due := range []time.Time{decision.Next, relist, recheck} {
 		if !due.IsZero() && due.Before(pass.Next) {
 			pass.Next = due
 		}

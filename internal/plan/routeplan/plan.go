@@ -24,6 +24,8 @@ type View struct {
 	ClusterCIDRs []netip.Prefix
 	// Former holds the ranges of Nodes that were seen to go.
 	Former map[netip.Prefix]bool
+	// Claims holds those of the last plan, and any that look-ups have added since.
+	Claims Claims
 }
 
 // Plan is what to do about a View.
@@ -32,6 +34,11 @@ type Plan struct {
 	Changes []cloud.RouteChange
 	// States holds, by UID, each Node that has both ranges and an instance.
 	States map[string]plan.RouteState
+	// Claims is for the next View.
+	Claims Claims
+
+	// awaited holds the Nodes' routes that are right, but not known to be in force.
+	awaited []awaitedRoute
 }
 
 // planner holds the state of one call of For.
@@ -47,7 +54,7 @@ type planner struct {
 func For(view View) Plan {
 	p := &planner{
 		View:   view,
-		Plan:   Plan{States: map[string]plan.RouteState{}},
+		Plan:   Plan{States: map[string]plan.RouteState{}, Claims: claimNamesakes(view)},
 		users:  map[netip.Prefix]int{},
 		listed: map[Slot][]*cloud.Route{},
 	}
@@ -61,7 +68,7 @@ func For(view View) Plan {
 			route := &table.Routes[i]
 			slot := Slot{Table: table.ID, CIDR: route.CIDR}
 			p.listed[slot] = append(p.listed[slot], route)
-			if p.isStale(route) {
+			if p.isStale(table.ID, route) {
 				p.Changes = append(p.Changes, cloud.RouteChange{Table: table.ID, Remove: route})
 			}
 		}
@@ -75,9 +82,10 @@ func For(view View) Plan {
 }
 
 // isStale reports whether a route is this cluster's and leads to no Node's range.
-func (p *planner) isStale(route *cloud.Route) bool {
+func (p *planner) isStale(table string, route *cloud.Route) bool {
+	owner := p.ownerOf(table, route)
 	switch {
-	case p.users[route.CIDR] > 0, route.Owner == cloud.OwnerOther, !cidr.Within(route.CIDR, p.ClusterCIDRs):
+	case p.users[route.CIDR] > 0, owner == cloud.OwnerOther, !cidr.Within(route.CIDR, p.ClusterCIDRs):
 		return false
 	case p.Former[route.CIDR]:
 		return true
@@ -88,7 +96,7 @@ func (p *planner) isStale(route *cloud.Route) bool {
 		// A route for the whole of --cluster-cidr is an operator's.
 		return false
 	}
-	return route.Owner == cloud.OwnerCluster
+	return owner == cloud.OwnerCluster
 }
 
 var (
@@ -134,8 +142,8 @@ func (p *planner) planNode(n Node) plan.RouteState {
 
 // occupants are the routes of one slot, as they bear on the Node that has its range.
 type occupants struct {
-	// routed is true when one of them carries the Node's traffic.
-	routed bool
+	// right is one that leads to the Node, and is in force if any such is.
+	right *cloud.Route
 	// wrong are those of the rest that berth may remove, and foreign those that it may not.
 	wrong, foreign []*cloud.Route
 }
@@ -144,8 +152,10 @@ func (p *planner) occupantsOf(slot Slot, hop string) (o occupants) {
 	for _, route := range p.listed[slot] {
 		switch {
 		case hop != "" && route.Hop == hop && !route.Dead:
-			o.routed = true
-		case route.Owner == cloud.OwnerOther:
+			if o.right == nil || route.Effect < o.right.Effect {
+				o.right = route
+			}
+		case p.ownerOf(slot.Table, route) == cloud.OwnerOther:
 			o.foreign = append(o.foreign, route)
 		default:
 			o.wrong = append(o.wrong, route)
@@ -160,9 +170,13 @@ func (p *planner) planRoute(n Node, index int, table string) plan.RouteState {
 	slot := Slot{Table: table, CIDR: n.CIDRs[index]}
 	hop := hopTo(n.Instance, slot.CIDR)
 	existing := p.occupantsOf(slot, hop)
-	if problem, blocked := p.obstacle(slot, hop, existing); blocked {
-		if existing.routed {
-			return present
+	state := pending
+	if existing.right != nil {
+		state = p.stateWith(n, slot, existing.right)
+	}
+	if problem, blocked := p.obstacle(n, slot, existing); blocked {
+		if existing.right != nil {
+			return state
 		}
 		return failed(problem)
 	}
@@ -171,10 +185,8 @@ func (p *planner) planRoute(n Node, index int, table string) plan.RouteState {
 	if len(existing.wrong) > 0 {
 		change.Remove = existing.wrong[0]
 	}
-	state := present
-	if !existing.routed {
+	if existing.right == nil {
 		change.Add = &cloud.RouteTarget{CIDR: slot.CIDR, Index: index, NodeName: n.Name, NodeUID: n.UID, Instance: n.Instance}
-		state = pending
 	}
 	if change.Add != nil || change.Remove != nil {
 		p.Changes = append(p.Changes, change)
@@ -183,7 +195,10 @@ func (p *planner) planRoute(n Node, index int, table string) plan.RouteState {
 }
 
 // obstacle returns what forbids any change to a slot, if anything does.
-func (p *planner) obstacle(slot Slot, hop string, existing occupants) (cloud.Problem, bool) {
+func (p *planner) obstacle(n Node, slot Slot, existing occupants) (cloud.Problem, bool) {
+	family := cloud.FamilyOf(slot.CIDR.Addr())
+	hasHop := n.Instance.Routing.Hop(family) != ""
+	isTaken := len(existing.foreign) > 0 && existing.right == nil
 	var problem cloud.Problem
 	switch {
 	case !cidr.Within(slot.CIDR, p.ClusterCIDRs):
@@ -193,11 +208,17 @@ func (p *planner) obstacle(slot Slot, hop string, existing occupants) (cloud.Pro
 	case p.users[slot.CIDR] > 1:
 		problem.Cause = fmt.Sprintf("another Node has the pod range %s too", slot.CIDR)
 		problem.Fix = "for one of the two, " + phrase.RegisterAgain
-	case hop == "":
-		family := cloud.FamilyOf(slot.CIDR.Addr())
+	case !hasHop && n.Instance.Routing.ByNodeAddress:
+		problem.Cause = fmt.Sprintf("the Node has no %s address that a route to %s could lead to", family, slot.CIDR)
+		problem.Fix = fmt.Sprintf("give the instance an %s address, and name both families in %s", family, plan.FlagFamilies)
+	case !hasHop:
 		problem.Cause = fmt.Sprintf("the instance has no %s address that a route to %s could lead to", family, slot.CIDR)
 		problem.Fix = fmt.Sprintf("give its primary interface an %s address", family)
-	case len(existing.foreign) > 0 && !existing.routed:
+	case isTaken && existing.foreign[0].Owner == cloud.OwnerNamesake:
+		problem.Cause = fmt.Sprintf("%s has the route %s for %s, which leads to %s and may serve another cluster with the default name",
+			slot.Table, phrase.Quote(existing.foreign[0].Name), slot.CIDR, existing.foreign[0].Hop)
+		problem.Fix = "if its Node is gone, remove that route or the Node's machine. If not, give this cluster a --cluster-cidr of its own"
+	case isTaken:
 		problem.Cause = fmt.Sprintf("%s has a route for %s that leads to %s and is not this cluster's",
 			slot.Table, slot.CIDR, existing.foreign[0].Hop)
 		problem.Fix = "remove that route, or give this cluster a --cluster-cidr of its own"

@@ -1,6 +1,7 @@
 package routeplan
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -76,9 +77,12 @@ func (f FailedList) mayPass() bool {
 	return failure == cloud.Unreachable || failure == cloud.Throttled
 }
 
-// tableExists reports whether there is a table, whatever these credentials see.
+// tableExists reports whether there is a table, or has to be, whatever these credentials see.
 func (f FailedList) tableExists() bool {
-	return f.Known == HasTable || slices.ContainsFunc(f.Nodes, func(n Node) bool { return n.WasRouted })
+	if f.Known == HasTable || errors.Is(f.Err, cloud.ErrRoutesRequired) {
+		return true
+	}
+	return slices.ContainsFunc(f.Nodes, func(n Node) bool { return n.WasRouted })
 }
 
 // AfterFailedList says what a failed list means.

@@ -28,6 +28,7 @@ func (m *machine) toInstance(rules *cloud.AddressRules, labels map[string]string
 		Type:       fmt.Sprintf("vsphere-vm.cpu-%d.mem-%dgb.os-%s", m.cpus, m.memoryMB/1024, osName(m.guestID)),
 		Labels:     labels,
 		LabelsErr:  m.tagErr,
+		Routing:    cloud.Routing{ByNodeAddress: true},
 	}
 	for _, nic := range m.nics {
 		instance.IPs = append(instance.IPs, nic.toIPs(m.static)...)

@@ -1,0 +1,64 @@
+package routeplan
+
+import (
+	"time"
+
+	"berth.internal/berth/internal/cloud"
+	"berth.internal/berth/internal/plan"
+)
+
+// effectPatience is how long a cloud may take to put a route in force before the route counts as
+// failed. Without a limit, a Node that another manager has reported up would stay so in silence.
+const effectPatience = 30 * time.Second
+
+// awaitedKey changes when a route is made anew or repaired, which starts the wait again.
+type awaitedKey struct {
+	RouteID
+	hop string
+}
+
+// awaitedRoute is a route that leads to its Node, and is not known to be in force.
+type awaitedRoute struct {
+	key     awaitedKey
+	nodeUID string
+	route   *cloud.Route
+}
+
+// stateWith returns the state of a Node's range that has the right route. Only the cloud can put
+// that in force, so nothing is changed for it.
+func (p *planner) stateWith(n Node, slot Slot, route *cloud.Route) plan.RouteState {
+	if route.Effect == cloud.InForce {
+		return present
+	}
+	key := awaitedKey{RouteID: RouteID{Table: slot.Table, Name: route.Name}, hop: route.Hop}
+	p.awaited = append(p.awaited, awaitedRoute{key: key, nodeUID: n.UID, route: route})
+	switch route.Effect {
+	case cloud.EffectFailed:
+		return failed(route.Problem)
+	case cloud.EffectPending:
+		return pending
+	default:
+		// As after a failed list, a new Node is held and a running one is left as it is.
+		return plan.RouteState{Managed: true, Problem: route.Problem}
+	}
+}
+
+// await fails the Nodes whose routes have been pending for too long. If any route is awaited, it
+// returns when to list again.
+func (p *Pass) await(awaited []awaitedRoute, firstSeen map[awaitedKey]time.Time, now time.Time) (relist time.Time) {
+	p.Past.awaitedSince = map[awaitedKey]time.Time{}
+	for _, a := range awaited {
+		since, seen := firstSeen[a.key]
+		if !seen {
+			since = now
+		}
+		p.Past.awaitedSince[a.key] = since
+		relist = soonerRelist(relist, since, now)
+
+		isOverdue := a.route.Effect == cloud.EffectPending && now.Sub(since) >= effectPatience
+		if isOverdue && p.States[a.nodeUID].Status != plan.RoutesFailed {
+			p.States[a.nodeUID] = failed(a.route.Problem)
+		}
+	}
+	return relist
+}

@@ -21,6 +21,8 @@ type Options struct {
 	// Instant makes operations end, and changes show, at once. Otherwise they take as long
 	// as the cloud's own are known to.
 	Instant bool
+	// NSX adds an NSX-T manager to vSphere's simulator, which then has routes and load balancers.
+	NSX bool
 }
 
 // Start starts one cloud's simulator.

@@ -42,7 +42,8 @@ of variables that give the SDK credentials and keep it on loopback. On a cloud w
 load balancers it prints each change to them.`,
 		Example: `  berth-sim serve -f instances.json --latency 100ms
   berth-sim serve --cloud gce --machines 3 --fault throttle --fault-rate 0.2
-  berth-sim serve --cloud azure --machines 3 --cluster`,
+  berth-sim serve --cloud azure --machines 3 --cluster
+  berth-sim serve --cloud vsphere --nsx --machines 3 --cluster`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd) },
 	}
 	addCloudFlag(cmd, &s.cloud)
@@ -50,6 +51,7 @@ load balancers it prints each change to them.`,
 	f.StringArrayVarP(&s.files, "filename", "f", nil, "load a `file` of the cloud's CLI output; repeatable")
 	f.IntVar(&s.machines, "machines", 0, "add this many dual-stack machines")
 	f.BoolVar(&s.withCluster, "cluster", false, "also run an API server, with a Node for each of --machines")
+	f.BoolVar(&s.options.NSX, "nsx", false, "on vSphere, add an NSX-T manager for routes and load balancers")
 	f.StringVar(&s.options.Listen, "listen", "127.0.0.1:0", "loopback `address` to serve on")
 	f.StringVar(&s.options.Dir, "dir", "", "`folder` for the config (default: a temporary one)")
 	f.BoolVar(&s.rateLimits, "rate-limits", true, "enforce the cloud's request rates")
@@ -70,6 +72,8 @@ func (s *server) run(cmd *cobra.Command) error {
 		return fmt.Errorf("--fault: %q is not known; use one of %s", s.fault, strings.Join(faults, ", "))
 	case s.faultRate < 0 || s.faultRate > 1:
 		return fmt.Errorf("--fault-rate: %v is no share; use a number from 0 to 1", s.faultRate)
+	case s.options.NSX && s.cloud != "vsphere":
+		return fmt.Errorf("--nsx: %s has no NSX-T; use --cloud vsphere, or leave --nsx out", s.cloud)
 	case s.withCluster && s.machines < 1:
 		return errors.New("--cluster: it would have no Nodes; add --machines 3")
 	case s.options.Dir == "":

@@ -72,16 +72,19 @@ type VCenter struct {
 	count    int
 }
 
-// Start starts a simulator. Clients only read, so it has no slow operations.
+// Start starts a simulator. It is a *VCenter, or with Options.NSX a *WithNSX.
 func Start(o sim.Options) (sim.Cloud, error) {
 	v, err := New(o)
 	if err != nil {
 		return nil, err
 	}
+	if o.NSX {
+		return addNSX(v, o)
+	}
 	return v, nil
 }
 
-// New is Start for callers that need the methods of VCenter.
+// New starts a vCenter alone. Clients only read, so it has no slow operations.
 func New(o sim.Options) (*VCenter, error) {
 	listener, err := sim.Listen(o.Listen)
 	if err != nil {

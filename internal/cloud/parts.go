@@ -34,6 +34,8 @@ type Part struct {
 	// KeepsStrangers marks an existing pool that may be its members' only way out, and that a machine
 	// can be in before it has a Node. It loses only the Nodes that are excluded by label, or deleted.
 	KeepsStrangers bool
+	// NamesMembers marks a pool that records its members' Nodes, and so needs Change.Backends.
+	NamesMembers bool
 	// Ingress is where clients reach an existing balancer: addresses, or a host name.
 	Ingress []string
 
@@ -134,8 +136,8 @@ type Change struct {
 	// Inner holds the wanted parts that are In a part to create, for a cloud that makes some
 	// of them in the same call.
 	Inner []Part
-	// Members are the Placement IDs to add or remove. For a Shared pool, Backends holds those to add,
-	// by that ID. No other needs them, and every Service would have a copy.
+	// Members are the Placement IDs to add or remove. For a pool that is Shared or NamesMembers, Backends
+	// holds those to add, by that ID. No other needs them, and every Service would have a copy.
 	Members  []string
 	Backends map[string]Backend
 }

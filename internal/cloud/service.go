@@ -30,6 +30,8 @@ type Service struct {
 	PinnedIP string
 	// Ingress holds the addresses and host names that the Service has today.
 	Ingress []string
+	// HasFinalizer is true if Finalizers has the one that all clouds share.
+	HasFinalizer bool
 	// IsNew is true for a Service that asks for a balancer, and has neither the finalizer nor an address.
 	IsNew bool
 }

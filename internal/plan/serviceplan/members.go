@@ -189,7 +189,7 @@ func (m *membership) changesTo(pool cloud.Part) []cloud.Change {
 	for _, node := range joining {
 		if id, fits := node.IDIn(pool.Scope); fits && !hasMember(pool, id) {
 			missing = append(missing, id)
-			if pool.Shared {
+			if pool.Shared || pool.NamesMembers {
 				backends[id] = node.Backend
 			}
 		}

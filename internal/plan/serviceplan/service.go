@@ -54,7 +54,8 @@ func Spec(service *v1.Service) cloud.Service {
 		Ingress:     Ingress(service),
 	}
 	spec.SourcesInSpec = len(service.Spec.LoadBalancerSourceRanges) > 0
-	spec.IsNew = WantsBalancer(service) && !HasFinalizer(service) && len(spec.Ingress) == 0
+	spec.HasFinalizer = HasFinalizer(service)
+	spec.IsNew = WantsBalancer(service) && !spec.HasFinalizer && len(spec.Ingress) == 0
 	for _, port := range service.Spec.Ports {
 		spec.Ports = append(spec.Ports, portOf(port))
 	}

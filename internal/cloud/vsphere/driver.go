@@ -6,6 +6,8 @@ import (
 
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/cloud/vsphere/access"
+	"berth.internal/berth/internal/cloud/vsphere/balancers"
+	"berth.internal/berth/internal/cloud/vsphere/balancers/model"
 	"berth.internal/berth/internal/cloud/vsphere/config"
 	"berth.internal/berth/internal/cloud/vsphere/instances"
 	"berth.internal/berth/internal/cloud/vsphere/nsx"
@@ -26,6 +28,15 @@ func load(source cloud.Source, options cloud.Options) (cloud.Config, error) {
 	return loaded{c}, nil
 }
 
+// Traits implements cloud.Config.
+func (l loaded) Traits() cloud.Traits {
+	traits := l.Config.Traits()
+	if l.Balancers != nil {
+		traits.Services = model.Rules{Config: l.Balancers}
+	}
+	return traits
+}
+
 // Connect implements cloud.Config.
 func (l loaded) Connect(env cloud.Env) (*cloud.Connection, error) {
 	vCenters, vCenterErr := session.Open(l.Config, env)
@@ -40,6 +51,9 @@ func (l loaded) Connect(env cloud.Env) (*cloud.Connection, error) {
 	connection := &cloud.Connection{
 		Instances: cloud.WithSuccessors(instances.NewFinder(l.Config, vCenters)),
 		Tester:    access.NewTester(l.Config, vCenters),
+	}
+	if l.Balancers != nil {
+		connection.Balancers = balancers.New(l.Config, manager)
 	}
 	connection.Close = func() {
 		session.Close(vCenters)

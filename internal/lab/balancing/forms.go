@@ -14,6 +14,8 @@ type Form struct {
 	Annotations map[string]string
 	// KeepsPort is true where a packet reaches a Node on the Service's port, and not on the node port.
 	KeepsPort bool
+	// OnlyPorts is true for a balancer that refuses source ranges, and is the same under either traffic policy.
+	OnlyPorts bool
 	// Finalizer, when set, is the cloud's own, which must be on whenever the common one must.
 	Finalizer string
 	// Interrupts, when set, picks the edits that the cloud can carry out only by making the
@@ -52,6 +54,8 @@ var (
 		Interrupts:  changesPorts,
 		Holders:     []string{"forwarding rule", "address"},
 	}
+
+	NSX = Form{OnlyPorts: true}
 )
 
 // changesRangeOrAffinity is for an external forwarding rule, whose one range of ports is fixed,

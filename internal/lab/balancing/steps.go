@@ -17,8 +17,9 @@ import (
 func (w *world) create(name string, more ...testbed.ServiceOption) *subject {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	options := []testbed.ServiceOption{
-		testbed.WithAnnotations(w.kind.Form.Annotations), testbed.WithPorts(80, 81), testbed.WithSources(FirstSources...),
+	options := []testbed.ServiceOption{testbed.WithAnnotations(w.kind.Form.Annotations), testbed.WithPorts(80, 81)}
+	if !w.kind.Form.OnlyPorts {
+		options = append(options, testbed.WithSources(FirstSources...))
 	}
 	stored := bedtest.CreateService(w.t, w.cluster, name, slices.Concat(options, more)...)
 	w.current = &subject{name: name, versions: []*corev1.Service{stored}}

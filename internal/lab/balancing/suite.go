@@ -44,14 +44,27 @@ type Edit struct {
 // FirstSources are the source ranges of a new Service, and so those during a Kind's Edits.
 var FirstSources = []string{Ranges[0], Ranges[2]}
 
-var commonEdits = []Edit{
+var portEdits = []Edit{
 	{Name: "add a port", Change: testbed.WithPort(corev1.ProtocolTCP, 443)},
 	{Name: "remove a port", Change: func(s *corev1.Service) {
 		s.Spec.Ports = slices.DeleteFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == 81 })
 	}},
+}
+
+var accessEdits = []Edit{
 	{Name: "change the source ranges", Change: testbed.WithSources(Ranges[1], Ranges[3])},
 	{Name: "change the traffic policy to Local", Change: testbed.WithTrafficPolicy(corev1.ServiceExternalTrafficPolicyLocal)},
-	{Name: "change the traffic policy to Cluster", Change: testbed.WithTrafficPolicy(corev1.ServiceExternalTrafficPolicyCluster)},
+}
+
+var backToCluster = Edit{Name: "change the traffic policy to Cluster", Change: testbed.WithTrafficPolicy(corev1.ServiceExternalTrafficPolicyCluster)}
+
+// commonEdits returns those that every cloud must take as far as the form can, and the one that most of them make together.
+func (f Form) commonEdits() (inTurn []Edit, atOnce Edit) {
+	if f.OnlyPorts {
+		return portEdits, together("change the ports", portEdits)
+	}
+	edits := slices.Concat(portEdits, accessEdits)
+	return append(edits, backToCluster), together("change the ports, the sources and the policy", edits)
 }
 
 // Run holds a cloud's kinds of load balancer to the promises. They run at once, however few
@@ -74,7 +87,8 @@ func (w *world) play() {
 	w.abandonCreations()
 	edits := w.kind.Edits
 	if !w.kind.Late {
-		w.abandonEdits(together(commonEdits[:len(commonEdits)-1]))
+		commonEdits, atOnce := w.kind.Form.commonEdits()
+		w.abandonEdits(atOnce)
 		if len(edits) > 0 {
 			w.abandonEdits(edits[0])
 		}
@@ -102,8 +116,8 @@ func (w *world) play() {
 }
 
 // together makes one edit of several.
-func together(edits []Edit) Edit {
-	return Edit{Name: "change the ports, the sources and the policy", Change: func(s *corev1.Service) {
+func together(name string, edits []Edit) Edit {
+	return Edit{Name: name, Change: func(s *corev1.Service) {
 		for _, edit := range edits {
 			edit.Change(s)
 		}

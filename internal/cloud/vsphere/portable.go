@@ -16,11 +16,12 @@ const directoryVariable = "VSPHERE_SECRETS_DIRECTORY"
 func (l loaded) Files() []string {
 	files := []string{l.SecretsDirectory}
 	for _, v := range l.VCenters {
-		if v.CAFile != "" {
-			files = append(files, v.CAFile)
-		}
+		files = append(files, v.CAFile)
 	}
-	return files
+	if l.NSX != nil {
+		files = append(files, l.NSX.CAFile, l.NSX.CertificateFile, l.NSX.KeyFile)
+	}
+	return slices.DeleteFunc(files, func(file string) bool { return file == "" })
 }
 
 // Away implements cloud.Portable. The pod's files are read from the objects that fill its volumes.
@@ -61,6 +62,9 @@ func (l loaded) Away(home cloud.Home) (cloud.Config, cloud.Login) {
 	login.Credentials = strings.Join(sources, " and ")
 	if login.IsUsers = userHasCredentials(home); login.IsUsers {
 		login.Credentials += ", or with your VSPHERE_ variables"
+	}
+	if away.NSX != nil {
+		away.NSX = nsxAway(*away.NSX, home, &login)
 	}
 	return loaded{&away}, login
 }

@@ -25,7 +25,10 @@ func TestTheDocsHaveTheGrants(t *testing.T) {
 		byPage := map[string][]cloud.Grant{}
 		for _, grant := range config.Access().Grants {
 			page := driver.Name + ".md"
-			if grant.Feature == cloud.ForBalancers {
+			switch {
+			case driver.Name == "vsphere" && grant.Feature != cloud.ForNodes:
+				page = "nsxt.md"
+			case grant.Feature == cloud.ForBalancers:
 				page = driver.Name + "-load-balancers.md"
 			}
 			byPage[page] = append(byPage[page], grant)

@@ -17,7 +17,8 @@ type cloudVariables struct {
 	// all matches every variable that the cloud's adapter or SDK may read.
 	all *regexp.Regexp
 	// taken matches those that are plain settings or credentials. None of them names a
-	// local file or program, a proxy, or an endpoint that cloud.Login does not report.
+	// program, a proxy, an endpoint that cloud.Login does not report, or a local file that
+	// cloud.Portable would send anywhere.
 	taken *regexp.Regexp
 	// usersLogin holds those by which a user has chosen credentials, and then none is taken.
 	usersLogin []string
@@ -36,8 +37,8 @@ var variablesByCloud = map[string]cloudVariables{
 	},
 	"gce": {all: regexp.MustCompile(`^(GOOGLE|GCE)_`)},
 	"vsphere": {
-		all:   regexp.MustCompile(`^(VSPHERE_|VCENTER_|SKIP_NODE_DELETION$)`),
-		taken: regexp.MustCompile(`^(VSPHERE_|VCENTER_|SKIP_NODE_DELETION$)`),
+		all:   regexp.MustCompile(`^(VSPHERE_|VCENTER_|NSXT_|SKIP_NODE_DELETION$)`),
+		taken: regexp.MustCompile(`^(VSPHERE_|VCENTER_|NSXT_|SKIP_NODE_DELETION$)`),
 	},
 }
 

@@ -50,7 +50,7 @@ func (l loaded) Connect(env cloud.Env) (*cloud.Connection, error) {
 	}
 	connection := &cloud.Connection{
 		Instances: cloud.WithSuccessors(instances.NewFinder(l.Config, vCenters)),
-		Tester:    access.NewTester(l.Config, vCenters),
+		Tester:    access.NewTester(l.Config, vCenters, manager),
 	}
 	if l.Balancers != nil {
 		connection.Balancers = balancers.New(l.Config, manager)
@@ -65,9 +65,7 @@ func (l loaded) Connect(env cloud.Env) (*cloud.Connection, error) {
 }
 
 // Access implements cloud.Config.
-func (l loaded) Access() cloud.Access {
-	return cloud.Access{Grants: session.Grants(l.Config), Secrets: session.Secrets(l.Config)}
-}
+func (l loaded) Access() cloud.Access { return access.Of(l.Config) }
 
 // Policies implements cloud.Config.
 func (l loaded) Policies(grants []cloud.Grant) []cloud.Policy { return access.Policies(grants) }

@@ -1,9 +1,10 @@
-// Package access names the privileges that berth needs in vCenter, and tests a user against them.
-// berth only reads there, so each test is a real read.
+// Package access names what berth must be allowed in vCenter and in NSX, and tests the users
+// against that. berth only reads in vCenter, so each test there is a real read.
 package access
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"berth.internal/berth/internal/cloud/call"
 	"berth.internal/berth/internal/cloud/vsphere/config"
 	"berth.internal/berth/internal/cloud/vsphere/instances"
+	"berth.internal/berth/internal/cloud/vsphere/nsx"
 	"berth.internal/berth/internal/cloud/vsphere/session"
 )
 
@@ -29,16 +31,30 @@ var kinds = map[string][]string{
 type Tester struct {
 	config   *config.Config
 	vCenters []*session.VCenter
+	manager  *nsx.Client
 }
 
-// NewTester returns a Tester that has made no call.
-func NewTester(c *config.Config, vCenters []*session.VCenter) *Tester {
-	return &Tester{config: c, vCenters: vCenters}
+// Of returns all that a config may call for.
+func Of(c *config.Config) cloud.Access {
+	secrets := session.Secrets(c)
+	if c.NSX != nil && !c.NSX.Idle {
+		secret := cloud.ObjectName(c.NSX.Secret)
+		if secret.Name != "" && !slices.Contains(secrets, secret) {
+			secrets = append(secrets, secret)
+		}
+	}
+	return cloud.Access{Grants: append(session.Grants(c), nsx.Grants(c)...), Secrets: secrets}
 }
 
-// Test implements cloud.Tester. One vCenter's failure leaves the others to be tested.
+// NewTester returns a Tester that has made no call. manager is nil for a config without NSX.
+func NewTester(c *config.Config, vCenters []*session.VCenter, manager *nsx.Client) *Tester {
+	return &Tester{config: c, vCenters: vCenters, manager: manager}
+}
+
+// Test implements cloud.Tester. The failure of one vCenter, or of NSX, leaves the others to be tested.
 func (t *Tester) Test(ctx context.Context, permissions []cloud.Permission) *cloud.Verdicts {
 	all := &cloud.Verdicts{}
+	var failures []error
 	for _, vCenter := range t.vCenters {
 		var own cloud.Verdicts
 		// This logs in. Whatever it fails for is no result of one privilege.
@@ -49,8 +65,17 @@ func (t *Tester) Test(ctx context.Context, permissions []cloud.Permission) *clou
 				all.Set(permission, own.Of(permission))
 			}
 		}
-		all.Fail(own.Err)
+		failures = append(failures, own.Err)
 	}
+
+	inNSX := nsxTest{config: t.config, client: t.manager, readings: map[string]reading{}}
+	for _, permission := range permissions {
+		if t.manager != nil && permission.Place == nsx.PlaceOf(t.config.NSX) {
+			inNSX.test(ctx, permission)
+			all.Set(permission, inNSX.verdicts.Of(permission))
+		}
+	}
+	all.Err = errors.Join(append(failures, inNSX.verdicts.Err)...)
 	return all
 }
 

@@ -12,19 +12,20 @@ import (
 )
 
 // featureOf holds the feature that a role needs for each endpoint: read for a GET, and crud for
-// the rest. NSX's API guide names one for each method. These names are assumed.
+// the rest. They are documented for a method of each kind, but assumed for gateways, for listing
+// realised entities, and for the search.
 var featureOf = map[string]string{
 	gateways:       "policy_t1",
-	routes:         "policy_t1_static_routes",
-	ipPools:        "policy_ip_pool",
-	allocations:    "policy_ip_pool",
+	routes:         "policy_t1",
+	ipPools:        "policy_ipam",
+	allocations:    "policy_ipam",
 	services:       "policy_lb",
 	servers:        "policy_lb",
 	pools:          "policy_lb",
 	monitors:       "policy_lb",
 	profiles:       "policy_lb",
-	poolStatusPath: "policy_lb",
-	entitiesPath:   "policy_realized_state",
+	poolStatusPath: "policy_statistics",
+	entitiesPath:   "infra_admin",
 	searchPath:     "utilities_search",
 }
 

@@ -1,6 +1,7 @@
 package vcsim
 
 import (
+	"bytes"
 	"encoding/json"
 	"net/netip"
 
@@ -60,16 +61,25 @@ func (m *machine) addresses() []netip.Addr {
 // Config returns vCenter's cloud config, with routes and load balancers turned on.
 func (w *WithNSX) Config() []byte { return append(w.VCenter.Config(), w.NSX.Config()...) }
 
-// Restrict implements sim.Cloud. The document is vCenter's role, with NSX's under the key nsx.
-func (w *WithNSX) Restrict(document []byte) error {
-	if err := w.VCenter.Restrict(document); err != nil {
-		return err
+// Restrict implements sim.Cloud. It takes NSX's role, vCenter's, or one after the other.
+func (w *WithNSX) Restrict(documents []byte) error {
+	for decoder := json.NewDecoder(bytes.NewReader(documents)); ; {
+		var document json.RawMessage
+		var role struct{ Features []any }
+		if err := decoder.Decode(&document); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(document, &role); err != nil {
+			return err
+		}
+		restrict := w.VCenter.Restrict
+		if role.Features != nil {
+			restrict = w.NSX.Restrict
+		}
+		if err := restrict(document); err != nil || !decoder.More() {
+			return err
+		}
 	}
-	var roles struct{ NSX json.RawMessage }
-	if err := json.Unmarshal(document, &roles); err != nil || roles.NSX == nil {
-		return err
-	}
-	return w.NSX.Restrict(roles.NSX)
 }
 
 // SetPageSize lowers the number of items on a page, in both APIs.

@@ -11,6 +11,7 @@ import (
 	"berth.internal/berth/internal/cloud/vsphere/config"
 	"berth.internal/berth/internal/cloud/vsphere/instances"
 	"berth.internal/berth/internal/cloud/vsphere/nsx"
+	"berth.internal/berth/internal/cloud/vsphere/routes"
 	"berth.internal/berth/internal/cloud/vsphere/session"
 )
 
@@ -54,6 +55,9 @@ func (l loaded) Connect(env cloud.Env) (*cloud.Connection, error) {
 	}
 	if l.Balancers != nil {
 		connection.Balancers = balancers.New(l.Config, manager)
+	}
+	if l.Gateway != "" {
+		connection.Routes = routes.New(l.Config, manager)
 	}
 	connection.Close = func() {
 		session.Close(vCenters)

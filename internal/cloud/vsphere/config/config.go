@@ -96,7 +96,7 @@ func ignoreStorageKeys(root, global, labels *conf.Section) {
 
 // Traits implements part of cloud.Config.
 func (c *Config) Traits() cloud.Traits {
-	return cloud.Traits{KeepNodes: c.keepNodes, RestartOnChange: true}
+	return cloud.Traits{Routes: c.Gateway != "", KeepNodes: c.keepNodes, RestartOnChange: true}
 }
 
 // BalancerMistakes implements cloud.OptionalBalancers.

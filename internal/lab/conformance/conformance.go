@@ -26,6 +26,8 @@ const (
 	TableWrites Feature = "table writes"
 	// NamesakeRoutes lists the routes of a cluster with the default name as cloud.OwnerNamesake.
 	NamesakeRoutes Feature = "namesake routes"
+	// UncodedRouteQuota refuses a route that does not fit with no known code, so only in words.
+	UncodedRouteQuota Feature = "uncoded route quota"
 )
 
 type suite struct {

@@ -17,13 +17,17 @@ func (s suite) routeQuota(t *testing.T) {
 	r := s.newRouting(t, nodes, plain)
 	r.onlyIPv4()
 	r.table.SetRouteQuota(quota)
+	want := cloud.Quota
+	if s.has(UncodedRouteQuota) {
+		want = cloud.Rejected
+	}
 	changes := r.plan(t).Changes
 	for i, err := range r.apply(t.Context(), t, changes) {
 		if made := r.leadsTo(changes[i].Add.CIDR) != ""; made != (err == nil) {
 			t.Errorf("%s: the result is %v, but made is %v", routeplan.Describe(changes[i]), err, made)
 		}
-		if e := cloud.AsError(err); err != nil && (e.Failure != cloud.Quota || e.Fix == "") {
-			t.Errorf("a full table gives %s %+v, want a full quota with a fix", e.Failure, e.Problem)
+		if e := cloud.AsError(err); err != nil && (e.Failure != want || e.Fix == "") {
+			t.Errorf("a full table gives %s %+v, want %s with a fix", e.Failure, e.Problem, want)
 		}
 	}
 	if made := len(r.table.Routes()); made != quota {

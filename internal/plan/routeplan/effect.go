@@ -13,8 +13,8 @@ const effectPatience = 30 * time.Second
 
 // awaitedKey changes when a route is made anew or repaired, which starts the wait again.
 type awaitedKey struct {
-	RouteID
-	hop string
+	slot      Slot
+	name, hop string
 }
 
 // awaitedRoute is a route that leads to its Node, and is not known to be in force.
@@ -30,7 +30,7 @@ func (p *planner) stateWith(n Node, slot Slot, route *cloud.Route) plan.RouteSta
 	if route.Effect == cloud.InForce {
 		return present
 	}
-	key := awaitedKey{RouteID: RouteID{Table: slot.Table, Name: route.Name}, hop: route.Hop}
+	key := awaitedKey{slot: slot, name: route.Name, hop: route.Hop}
 	p.awaited = append(p.awaited, awaitedRoute{key: key, nodeUID: n.UID, route: route})
 	switch route.Effect {
 	case cloud.EffectFailed:

@@ -15,7 +15,7 @@ type Inquiry struct {
 	Queries []cloud.Query
 
 	// routes holds the routes in doubt by the name of their Node.
-	routes map[string][]RouteID
+	routes map[string][]claim
 	// own holds the providerIDs of the Nodes' instances.
 	own    map[string]bool
 	claims Claims
@@ -23,7 +23,9 @@ type Inquiry struct {
 
 // InquiryFor returns what to ask before a View is planned.
 func InquiryFor(view View) Inquiry {
-	q := Inquiry{routes: map[string][]RouteID{}, own: map[string]bool{}, claims: claimNamesakes(view)}
+	q := Inquiry{routes: map[string][]claim{}, own: map[string]bool{}, claims: claimNamesakes(view)}
+	// Which claims have lapsed is for the plan to say.
+	maps.Copy(q.claims, view.Claims)
 	for id, route := range namesakesIn(view) {
 		if !q.claims[id] {
 			q.routes[route.NodeName] = append(q.routes[route.NodeName], id)

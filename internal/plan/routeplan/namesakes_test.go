@@ -65,10 +65,14 @@ func TestWhoseANamesakeIs(t *testing.T) {
 func TestOnlyAClaimedNamesakeGoesWithItsNode(t *testing.T) {
 	p := newPasses()
 	p.Nodes = nodes(node("a", rangeA), node("b", rangeB), node("c"))
-	p.Tables = table(namesake(rangeA, "a", "a"), namesake(rangeB, "x", "x"))
+	p.Tables = table(namesake(rangeB, "x", "x"))
 	p.runAfter(0)
+	// Both Nodes go before any list has shown the first one's route.
 	p.Nodes = p.Nodes[2:]
 	p.Past.Former = map[netip.Prefix]time.Time{prefixes(rangeA)[0]: p.Now, prefixes(rangeB)[0]: p.Now}
+	p.runAfter(time.Second)
+	p.Past.Attempts.Finish(routeplan.Slot{Table: "t", CIDR: prefixes(rangeA)[0]}, nil, p.Now)
+	p.Tables = table(namesake(rangeA, "a", "a"), namesake(rangeB, "x", "x"))
 	p.runAfter(time.Second)
 	if got := describe(p.last.Start); !slices.Equal(got, []string{"remove the route for " + rangeA + " via a from t"}) {
 		t.Errorf("the pass would %q", got)

@@ -187,6 +187,7 @@ func (p *planner) planRoute(n Node, index int, table string) plan.RouteState {
 	}
 	if existing.right == nil {
 		change.Add = &cloud.RouteTarget{CIDR: slot.CIDR, Index: index, NodeName: n.Name, NodeUID: n.UID, Instance: n.Instance}
+		p.Plan.Claims[claim{slot: slot, nodeUID: n.UID}] = true
 	}
 	if change.Add != nil || change.Remove != nil {
 		p.Changes = append(p.Changes, change)

@@ -28,7 +28,7 @@ func startWithGateway(o sim.Options) (sim.Cloud, error) {
 }
 
 func TestRouteConformance(t *testing.T) {
-	conformance.RunRoutes(t, vsphere.Driver, startWithGateway, conformance.NamesakeRoutes)
+	conformance.RunRoutes(t, vsphere.Driver, startWithGateway, conformance.NamesakeRoutes, conformance.UncodedRouteQuota)
 }
 
 // gateway is a simulated gateway, and a cluster of one Node that has yet to get its route.

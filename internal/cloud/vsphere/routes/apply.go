@@ -23,9 +23,8 @@ func (r *router) ApplyRoutes(ctx context.Context, changes []cloud.RouteChange, d
 			additions = append(additions, i)
 		}
 	}
-	w := &writer{router: r}
 	apply := func(i int) error {
-		err := w.apply(ctx, changes[i])
+		err := r.apply(ctx, changes[i])
 		done(i, err)
 		return err
 	}
@@ -37,28 +36,22 @@ func (r *router) ApplyRoutes(ctx context.Context, changes []cloud.RouteChange, d
 	fanOuts.Wait()
 }
 
-// writer makes one batch of changes.
-type writer struct {
-	*router
-	quotas call.Quotas[string]
-}
-
-func (w *writer) apply(ctx context.Context, change cloud.RouteChange) error {
+func (r *router) apply(ctx context.Context, change cloud.RouteChange) error {
 	if change.Add == nil {
-		return w.remove(ctx, change.Remove)
+		return r.remove(ctx, change.Remove)
 	}
 	if change.Remove == nil {
-		return w.quotas.Create(w.gateway, func() error { return w.add(ctx, change.Add) })
+		return r.add(ctx, change.Add)
 	}
 	if change.Remove.Name == idOf(change.Add) {
-		return w.repair(ctx, change.Add)
+		return r.repair(ctx, change.Add)
 	}
 	// The old route's ID names a Node that is gone. It leads astray, so nothing is lost by
 	// removing it first, and the gateway never splits the range's traffic between the two.
-	if err := w.remove(ctx, change.Remove); err != nil {
+	if err := r.remove(ctx, change.Remove); err != nil {
 		return err
 	}
-	return w.add(ctx, change.Add)
+	return r.add(ctx, change.Add)
 }
 
 // add sends no revision, so unlike upstream's PATCH it overwrites nothing.

@@ -72,7 +72,7 @@ func (s *store) checkService(at string, service object) *refusal {
 }
 
 // checkServer follows the manual: a server is an address, a port and a protocol, and its members
-// are of its own family.
+// are of its own family. That a breach is refused at once, and not in realisation, is assumed.
 func (s *store) checkServer(at string, server object) *refusal {
 	protocol := protocolOf(s.intentAt(text(server, "application_profile_path")))
 	for _, other := range s.others(servers, at) {
@@ -93,7 +93,7 @@ func (s *store) checkServer(at string, server object) *refusal {
 }
 
 func (s *store) checkPool(at string, pool object) *refusal {
-	// Documented: a member is identified by its address and port.
+	// A member is documented to be an address and a port. That a second one is refused is assumed.
 	type identity struct {
 		addr netip.Addr
 		port string

@@ -11,7 +11,7 @@ import (
 )
 
 // write answers a PUT or a PATCH. Either replaces the whole object, which is documented for load
-// balancers. That a route keeps the optional fields that a PATCH leaves out is assumed.
+// balancers. That a route keeps the name and tags that a PATCH leaves out is assumed.
 func (s *store) write(q *request) (object, *refusal) {
 	if mediaType, _, _ := mime.ParseMediaType(q.Header.Get("Content-Type")); mediaType != "application/json" {
 		return nil, refuse(http.StatusUnsupportedMediaType, codeUnknown, "The content type must be application/json.")
@@ -69,9 +69,10 @@ func checkForm(k *kind, at string, body object) *refusal {
 	return k.fields.complete(body, "")
 }
 
-// checkRevision follows the documented rule that a PUT needs the current revision. The reply to a
-// missing one is reported. Clients take 409, 412 and a 404 with codeNoObject alike for a stale one
-// (vmware-nsxlib), so the choice among those is assumed. So is that a PATCH is checked on demand.
+// checkRevision follows the documented rule that a PUT has the current revision, and none for a new
+// object. The reply to a missing one is reported. Clients take 409, 412 and a 404 with codeNoObject
+// alike for a stale one (vmware-nsxlib), so the choice among those is assumed. So is that a PATCH
+// is checked only on demand.
 func (s *store) checkRevision(q *request, given any) *refusal {
 	current := s.intentAt(q.path)
 	switch {

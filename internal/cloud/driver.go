@@ -35,7 +35,7 @@ type Options struct {
 	ClusterName string
 	// Routes is true when the route controller will run.
 	Routes bool
-	// LeavesServices is true when the Service controller will not run, whatever the cloud config says.
+	// LeavesServices is true when nothing will need load balancers, whatever the cloud config says.
 	LeavesServices bool
 	// L4 holds GCE's flags for load balancers.
 	L4 L4Options

@@ -60,7 +60,7 @@ func UnservedLoadBalancer(s *v1.Service) (finding.Finding, bool) {
 	return finding.New(finding.LoadBalancerUnserved, "",
 		fmt.Sprintf("The Service %s/%s has a cloud load balancer, and berth does not serve it: "+
 			"it will go dark as Nodes are replaced", s.Namespace, s.Name),
-		"On a cloud where berth has load balancers, let it run its service controller. "+
+		"Let berth run its service controller, which on vSphere needs the section loadBalancer in the cloud config. "+
 			"Otherwise run upstream's manager beside berth with --controllers=service, "+
 			"and add -service to berth's --controllers (the chart's sideBySide value does)"), true
 }

@@ -36,6 +36,9 @@ func (s *Stock) AddFlags(fs *pflag.FlagSet) {
 // Flags are all the settings that shape a plan, as typed.
 type Flags struct {
 	Stock
+	// NeedsNoBalancers is set by a command that can do its work without load balancers. Mistakes
+	// in the cloud config's sections for them are then a warning.
+	NeedsNoBalancers bool
 
 	families, ipCIDRs, excludeCIDRs []string
 	serviceCIDRs                    string

@@ -19,13 +19,15 @@ type Setup struct {
 	Source cloud.Source
 	Config cloud.Config
 	Policy plan.Policy
-	// WatchLoadBalancers is true when --controllers covers the Service controller on a cloud
-	// where berth has none, so that the operator may believe that load balancers are served.
+	// WatchLoadBalancers is true when --controllers covers the Service controller and the cloud
+	// config has no load balancers, so that the operator may believe that load balancers are served.
 	WatchLoadBalancers bool
 	// RestartOnChange is true when the manager is to exit once Source changes.
 	RestartOnChange bool
 	// Empty, when set, says that the cloud config was named and holds nothing.
 	Empty string
+	// BalancerWarnings holds those of the Notices that are about mistakes in the sections for load balancers.
+	BalancerWarnings []string
 	// Notices say what will not happen although the flags seem to ask for it.
 	Notices []string
 	// NoEffect holds those of the Notices that name a flag or a gate which does nothing.
@@ -76,7 +78,7 @@ func (f *Flags) resolve(drivers []cloud.Driver, read func() (cloud.Source, error
 	r.lackingFeatures()
 
 	wantsRoutes := running.runs(names.NodeRouteController) && f.ConfigureCloudRoutes
-	r.load(drivers, read, wantsRoutes)
+	r.load(drivers, read, wantsRoutes, r.wantsServices(running) && !f.NeedsNoBalancers)
 	r.services(running)
 	r.allocation(running.runs(IPAMController))
 	if len(r.mistakes) > 0 {
@@ -99,7 +101,7 @@ func (f *Flags) resolve(drivers []cloud.Driver, read func() (cloud.Source, error
 	return &r.Setup, nil
 }
 
-func (r *resolver) load(drivers []cloud.Driver, read func() (cloud.Source, error), routes bool) {
+func (r *resolver) load(drivers []cloud.Driver, read func() (cloud.Source, error), routes, services bool) {
 	var known []string
 	for _, d := range drivers {
 		if known = append(known, d.Name); strings.EqualFold(d.Name, strings.TrimSpace(r.CloudProvider)) {
@@ -117,7 +119,8 @@ func (r *resolver) load(drivers []cloud.Driver, read func() (cloud.Source, error
 	var err error
 	if r.Source, err = read(); err == nil {
 		r.Config, err = r.Driver.Load(r.Source, cloud.Options{
-			ClusterName: r.ClusterName, Routes: routes, MultiProject: r.multiProject, NodeLabels: r.nodeLabels, L4: r.l4Options(),
+			ClusterName: r.ClusterName, Routes: routes, LeavesServices: !services,
+			MultiProject: r.multiProject, NodeLabels: r.nodeLabels, L4: r.l4Options(),
 		})
 	}
 	if err != nil {

@@ -199,7 +199,7 @@ func TestWhatTheAdapterIsTold(t *testing.T) {
 		"--cloud-provider=PLAIN":         {ClusterName: "kubernetes", Routes: true},
 		"--configure-cloud-routes=false": {ClusterName: "kubernetes"},
 		"--controllers=cloud-node --cluster-name=demo --enable-multi-project --node-labels=a=b": {
-			ClusterName: "demo", MultiProject: true, NodeLabels: map[string]string{"a": "b"},
+			ClusterName: "demo", LeavesServices: true, MultiProject: true, NodeLabels: map[string]string{"a": "b"},
 		},
 	} {
 		if diff := cmp.Diff(want, mustResolve(t, line).Config.(testConfig).options); diff != "" {

@@ -82,12 +82,13 @@ berth explain -f cluster.yaml -f instances.json --cloud-provider=aws`),
 	c := newCommand(cmd, drivers)
 	c.traces = true
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		c.flags.NeedsNoBalancers = !slices.ContainsFunc(names, cmdutil.IsService)
 		report, setup, err := c.preview(cmd, names)
 		if err != nil {
 			return err
 		}
 		c.flags.NoteUnused()
-		for _, notice := range setup.NoEffect {
+		for _, notice := range slices.Concat(setup.BalancerWarnings, setup.NoEffect) {
 			cmdutil.Note(cmd, notice)
 		}
 		if setup.Empty != "" {

@@ -46,7 +46,8 @@ func (c *command) subjectsOf(args []string, setup *settings.Setup) (subjects, er
 	case len(named.services) == 0, setup.Policy.Balancers:
 		return named, nil
 	case setup.Policy.Traits.Services == nil:
-		return named, fmt.Errorf("berth serves no load balancers on %s, so it has no plan for a Service\n"+
+		return named, fmt.Errorf("berth serves no load balancers on %s without a valid section loadBalancer in the cloud config, "+
+			"so it has no plan for a Service\n"+
 			"`%s wait service/NAME --timeout=0` checks its address and endpoints under any manager", setup.Driver.Name, cmdutil.Name())
 	}
 	return named, errors.New("with these flags berth leaves Services to another manager\nAdd service to --controllers to see what it would do")

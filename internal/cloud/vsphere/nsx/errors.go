@@ -1,7 +1,9 @@
 package nsx
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -30,32 +32,42 @@ const (
 
 // NSX's error codes. Most come with HTTP 400.
 const (
-	codeUntrustedCertificate = 99
-	codeUnknownURI           = 258
-	codeProtected            = 289
+	// codeInternal is any fault of NSX's own. It is also its answer to a certificate that it does not know.
+	codeInternal   = 99
+	codeUnknownURI = 258
+	codeProtected  = 289
 	// codeBadCredentials comes with HTTP 403, as the code for a missing role does.
 	codeBadCredentials = 403
+	codeNoObject       = 500090
 	codeLicence        = 505
 )
 
 var (
 	// conflictCodes are a stale revision, an object that exists, one whose deletion is pending,
 	// and a transaction that lost to another.
-	conflictCodes = []int{602, 603, 604, 606, 607, 610, 100148, 500045, 500071, 500087, 500127}
-	inUseCodes    = []int{500030}
+	conflictCodes = []errorCode{602, 603, 604, 606, 607, 610, 100148, 500045, 500071, 500087, 500127}
+	inUseCodes    = []errorCode{500030}
 	// quotaCodes are an IP pool or block with no free address.
-	quotaCodes = []int{5109, 520012, 520054}
+	quotaCodes = []errorCode{5109, 520012, 520054}
 )
+
+// errorCode is a number, which some versions of NSX put in quotes.
+type errorCode int64
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (c *errorCode) UnmarshalJSON(data []byte) error {
+	return json.Unmarshal(bytes.Trim(data, `"`), (*int64)(c))
+}
 
 // apiError is the body of a refusal.
 type apiError struct {
-	Code    int        `json:"error_code"`
+	Code    errorCode  `json:"error_code"`
 	Message string     `json:"error_message"`
 	Related []apiError `json:"related_errors"`
 }
 
 // has looks at the related errors too: the first often says no more than that there are some.
-func (e apiError) has(codes ...int) bool {
+func (e apiError) has(codes ...errorCode) bool {
 	return slices.Contains(codes, e.Code) || slices.ContainsFunc(e.Related, func(related apiError) bool { return related.has(codes...) })
 }
 
@@ -74,6 +86,9 @@ type refusal struct {
 	apiError
 	// words are its text, without secrets.
 	words string
+	// hadCertificate is true if the request had no other login than a client certificate.
+	hadCertificate bool
+	method         string
 }
 
 func (r *refusal) Error() string { return http.StatusText(r.status) }
@@ -119,14 +134,18 @@ func classify(request call.Request, err error) *cloud.Error {
 
 func (r *refusal) explain(request call.Request) (failure cloud.Failure, cause, fix string) {
 	refused := fmt.Sprintf("NSX refused %s with error %d: %s", request.Name, r.Code, r.words)
+	isDeletedSinceRead := r.method == http.MethodPut && r.Code == codeNoObject
 	switch {
 	case r.status == http.StatusUnauthorized, r.Code == codeBadCredentials:
 		return cloud.Unauthenticated, "NSX refused the manager's credentials", loginFix
-	case r.Code == codeUntrustedCertificate:
+	case r.status == http.StatusForbidden && r.Code == 0:
+		// This may be a wrong password too, and to take it for less could lock the account.
+		return cloud.Unauthenticated, "NSX, or a proxy before it, answered with HTTP 403", loginFix
+	case r.Code == codeInternal && r.hadCertificate:
 		return cloud.Unauthenticated, "NSX does not trust the client certificate", "Register it in NSX as a principal identity's"
 	case r.status == http.StatusTooManyRequests:
 		return cloud.Throttled, "NSX is limiting the rate of requests", throttleFix
-	case r.status == http.StatusConflict, r.status == http.StatusPreconditionFailed:
+	case r.status == http.StatusConflict, r.status == http.StatusPreconditionFailed, isDeletedSinceRead:
 		return cloud.Conflict, "someone else has changed " + request.Resource + " in NSX", conflictFix
 	case r.Code == 0:
 		return cloud.Unreachable, fmt.Sprintf("NSX, or a proxy before it, answered with HTTP %d", r.status), reachFix

@@ -17,6 +17,8 @@ type login struct {
 	accessToken string
 }
 
+func (l login) isEmpty() bool { return l.password == "" && l.accessToken == "" }
+
 func (l login) encoded() string {
 	if l.password == "" {
 		return ""

@@ -80,7 +80,7 @@ func (c *Client) send(ctx context.Context, client *http.Client, login login, m m
 	}
 	defer func() { _ = reply.Body.Close() }()
 	if reply.StatusCode >= http.StatusMultipleChoices {
-		return readRefusal(reply, login.secrets())
+		return readRefusal(reply, login)
 	}
 	return readObject(reply.Body, largestReply, m.into)
 }
@@ -109,13 +109,13 @@ func readObject(body io.Reader, limit int64, into any) error {
 }
 
 // readRefusal drops the secrets from NSX's words, since a server may quote what it was sent.
-func readRefusal(reply *http.Response, secrets []string) *refusal {
-	r := &refusal{status: reply.StatusCode, header: reply.Header}
+func readRefusal(reply *http.Response, sent login) *refusal {
+	r := &refusal{status: reply.StatusCode, header: reply.Header, method: reply.Request.Method, hadCertificate: sent.isEmpty()}
 	if readObject(reply.Body, largestRefusal, &r.apiError) != nil {
 		r.apiError = apiError{}
 	}
 	r.words = r.text()
-	for _, secret := range secrets {
+	for _, secret := range sent.secrets() {
 		if secret != "" {
 			r.words = strings.ReplaceAll(r.words, secret, "...")
 		}

@@ -32,15 +32,19 @@ type tokenReply struct {
 	ExpiresIn json.Number `json:"expires_in"`
 }
 
-// currentAccessToken replaces a token once three quarters of its life have passed.
+// keepFor leaves a quarter of the token's life, so that none expires on its way to NSX.
+func (r tokenReply) keepFor() time.Duration {
+	life := usualTokenLife
+	if seconds, err := r.ExpiresIn.Float64(); err == nil && seconds > 0 && seconds < life.Seconds() {
+		life = max(time.Duration(seconds*float64(time.Second)), time.Millisecond)
+	}
+	return life - life/4
+}
+
 func (c *Client) currentAccessToken(ctx context.Context) (string, error) {
 	return c.accessToken.Get(ctx, func() (string, time.Duration, error) {
 		reply, err := call.Fetch(ctx, c.calls, call.Request{Operation: getAccessToken}, c.requestToken)
-		life := usualTokenLife
-		if seconds, err := reply.ExpiresIn.Float64(); err == nil && seconds > 0 && seconds < life.Seconds() {
-			life = time.Duration(seconds * float64(time.Second))
-		}
-		return reply.AccessToken, life - life/4, err
+		return reply.AccessToken, reply.keepFor(), err
 	})
 }
 

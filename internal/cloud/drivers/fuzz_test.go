@@ -34,6 +34,7 @@ func emptyDump(t *testing.T, d cloud.Driver) cloud.Dump {
 
 func FuzzConfigs(f *testing.F) {
 	seed(f, "*/cloud.conf")
+	seed(f, "../../../internal/cloud/vsphere/config/testdata/*")
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, d := range drivers.All() {
 			config, err := d.Load(cloud.Source{Name: "the-file", Data: data}, cloud.Options{Routes: true})

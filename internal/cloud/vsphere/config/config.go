@@ -77,6 +77,7 @@ func Load(source cloud.Source, options cloud.Options) (*Config, error) {
 	global.Ignore("apiDisable|api-disable", "apiBinding|api-binding")
 	ignoreStorageKeys(root, global, labels)
 	if err := errors.Join(file.Err(), routesErr); err != nil {
+		// These would stop the next start, so they are listed with the others.
 		if !options.LeavesServices {
 			err = errors.Join(err, c.balancerMistakes)
 		}

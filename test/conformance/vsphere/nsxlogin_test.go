@@ -219,8 +219,11 @@ func TestAnNSXThatHangsHoldsUpNoNode(t *testing.T) {
 			t.Errorf("the list has ended before the look-up: %v", err)
 		}
 	})
-	for m.calls() == 0 && !t.Failed() {
-		time.Sleep(10 * time.Millisecond)
-	}
+	bedtest.Eventually(t, func() error {
+		if m.calls() == 0 {
+			return errors.New("the list has not reached NSX")
+		}
+		return nil
+	})
 	conformance.Ask(t, p, id, cloud.Found)
 }

@@ -79,7 +79,9 @@ func (p *planner) chooseMembers(obeysSelection bool) membership {
 			continue
 		}
 		m.anyAwaitsLookup = m.anyAwaitsLookup || (node.AwaitsLookup && !node.Unselected)
-		if node.Placement.Unfit != nil && !node.Unselected {
+		// A Node that is on its way up may lack what its ID is made of, and no survey would change that.
+		awaitsID := node.Waits && node.ID == ""
+		if node.Placement.Unfit != nil && !node.Unselected && !awaitsID {
 			m.unplaced = append(m.unplaced, node.Node)
 		}
 		switch {

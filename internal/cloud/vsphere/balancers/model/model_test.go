@@ -110,6 +110,20 @@ func TestPlans(t *testing.T) {
 			codes:   []finding.Code{finding.LoadBalancerUnsupported},
 		},
 		"a range of everyone": {prepare: func(w *world) { w.service.Spec.LoadBalancerSourceRanges = []string{"0.0.0.0/0"} }},
+		"a Node whose first address is of the other family": {
+			prepare: func(w *world) { w.nodeIPs = []string{"fd00::1", "10.0.0.1"} },
+		},
+		"a Node with no address in the family": {
+			prepare: func(w *world) { w.nodeIPs = []string{"fd00::1"} },
+			codes:   []finding.Code{finding.LoadBalancerNoBackends, finding.BackendSkipped},
+		},
+		"a Service with no node port in the family": {
+			prepare: func(w *world) {
+				w.service.Spec.IPFamilies = []v1.IPFamily{v1.IPv6Protocol}
+				w.nodeIPs = []string{"10.0.0.1", "fd00::1"}
+			},
+			codes: []finding.Code{finding.LoadBalancerUnsupported, finding.LoadBalancerNoBackends, finding.BackendSkipped},
+		},
 		"SCTP": {
 			prepare: func(w *world) { w.service.Spec.Ports[0].Protocol = v1.ProtocolSCTP },
 			codes:   []finding.Code{finding.LoadBalancerUnsupported},
@@ -201,6 +215,7 @@ type world struct {
 	config   *config.Balancers
 	realized Realizations
 	service  *v1.Service
+	nodeIPs  []string
 }
 
 // object has the cluster's tags, and more in pairs.
@@ -225,6 +240,7 @@ func newWorld() *world {
 			},
 		},
 		realized: Realizations{},
+		nodeIPs:  []string{"10.0.0.1"},
 		service: &v1.Service{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web", UID: "uid-1", Finalizers: []string{plan.LoadBalancerFinalizer}},
 			Spec:       v1.ServiceSpec{Type: v1.ServiceTypeLoadBalancer, Ports: []v1.ServicePort{{Port: 80, NodePort: 30080}}},
@@ -280,7 +296,10 @@ func (w *world) site() *Site {
 
 func (w *world) plan() serviceplan.Plan {
 	site, spec := w.site(), serviceplan.Spec(w.service)
-	node := &v1.Node{Status: v1.NodeStatus{Addresses: []v1.NodeAddress{{Type: v1.NodeInternalIP, Address: "10.0.0.1"}}}}
+	node := &v1.Node{}
+	for _, ip := range w.nodeIPs {
+		node.Status.Addresses = append(node.Status.Addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: ip})
+	}
 	own := site.Parts(spec, w.realized)
 	return serviceplan.ForService(w.service, serviceplan.Facts{
 		Rules:      Rules{Config: w.config},

@@ -36,11 +36,15 @@ func (s *Site) Parts(service cloud.Service, realized Realizations) []cloud.Part 
 	}
 	servers = withOnePerPort(servers, func(server cloud.Part) bool { return isPublished(service, server.Fields[fieldAddress]) })
 
+	allocations := s.allocationParts(service, own.allocations, servers, realized)
+	balancer, _ := find(allocations, func(part cloud.Part) bool { return part.Role == cloud.RoleBalancer })
+
 	for _, pool := range own.pools {
 		part := poolPart(pool.Tags.Value(scopePort), pool.Path, pool.Monitors)
 		part.Members = MemberIDs(pool.Members)
 		user, _ := userOf(part, servers, fieldPool)
 		part.Args[argService] = user.Fields[fieldService]
+		part.Scope = scopeOf(cmp.Or(user.Fields[fieldAddress], balancer.Fields[fieldAddress]))
 		pools = append(pools, part)
 	}
 	pools = withOnePerPort(pools, isUsedBy(servers, fieldPool))
@@ -50,7 +54,7 @@ func (s *Site) Parts(service cloud.Service, realized Realizations) []cloud.Part 
 	}
 	monitors = withOnePerPort(monitors, isUsedBy(pools, fieldMonitors))
 
-	return link(slices.Concat(s.allocationParts(service, own.allocations, servers, realized), monitors, pools, servers))
+	return link(slices.Concat(allocations, monitors, pools, servers))
 }
 
 // stateOf holds a Service's first address back until all is realised. Once it is published only an

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"fmt"
 	"slices"
 
 	"berth.internal/berth/internal/cloud"
@@ -109,22 +108,6 @@ func (s *Site) ShowsCluster() bool {
 func (s *Site) Has(service cloud.Service) bool {
 	own := s.ownedBy(service, nil)
 	return len(own.allocations) > 0 || len(own.servers) > 0
-}
-
-// Place implements cloud.Site. A member is a Node's first InternalIP, as upstream has it.
-func (s *Site) Place(service cloud.Service, backend cloud.Backend) cloud.Placement {
-	if len(backend.InternalIPs) == 0 {
-		return cloud.Placement{Unfit: &cloud.Problem{Cause: "it has no InternalIP", Fix: "see berth explain " + backend.Node}}
-	}
-	address := backend.InternalIPs[0]
-	placement := cloud.Placement{ID: address.String()}
-	if family := cloud.FamilyOf(address); len(service.Families) > 0 && !slices.Contains(service.Families, family) {
-		placement.Unfit = &cloud.Problem{
-			Cause: fmt.Sprintf("its first InternalIP is %s, and the Service has no node port in that family", family),
-			Fix:   fmt.Sprintf("add %s to the Service's ipFamilies", family),
-		}
-	}
-	return placement
 }
 
 // Orphans implements cloud.Site.

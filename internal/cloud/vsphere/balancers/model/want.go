@@ -15,7 +15,7 @@ import (
 func (s *Site) Want(service cloud.Service, _ []cloud.Backend, have []cloud.Part) cloud.Wanted {
 	allocation, address, objections := s.wantAllocation(service, have)
 	servicePath, more := s.serviceFor(have)
-	objections = append(objections, more...)
+	objections = slices.Concat(objections, more, objectToFamily(service, address))
 
 	existing := map[cloud.PartKey]cloud.Part{}
 	for _, part := range have {
@@ -35,6 +35,7 @@ func (s *Site) Want(service cloud.Service, _ []cloud.Backend, have []cloud.Part)
 			parts = append(parts, monitorPart(name, monitors[0], nodePort))
 		}
 		pool := poolPart(name, pathFor(KindPool, PoolsPath, name), monitors)
+		pool.Scope = scopeOf(address)
 
 		profile, more := s.profileFor(service, port.Protocol)
 		objections = append(objections, more...)

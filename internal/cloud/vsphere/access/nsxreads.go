@@ -11,16 +11,13 @@ import (
 
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/cloud/call"
+	"berth.internal/berth/internal/cloud/vsphere/balancers/model"
 	"berth.internal/berth/internal/cloud/vsphere/config"
 	"berth.internal/berth/internal/cloud/vsphere/nsx"
 )
 
 const (
 	gatewaysPath = "/infra/tier-1s"
-	ipPoolsPath  = "/infra/ip-pools"
-	servicesPath = "/infra/lb-services"
-	profilesPath = "/infra/lb-app-profiles"
-	serversPath  = "/infra/lb-virtual-servers"
 	// standIn is the ID to ask about where there is no object yet.
 	standIn = "berth-check"
 )
@@ -71,7 +68,7 @@ func (t *nsxTest) anyPath() string {
 	case t.config.Gateway != "":
 		return gatewaysPath + "/" + t.config.Gateway
 	case t.config.Balancers.ServiceID != "":
-		return servicesPath + "/" + t.config.Balancers.ServiceID
+		return model.ServicesPath + "/" + t.config.Balancers.ServiceID
 	}
 	return t.config.Balancers.GatewayPath
 }
@@ -103,8 +100,8 @@ func (t *nsxTest) classes() (classes []config.Class) {
 
 func (t *nsxTest) readBalancers(ctx context.Context) reading {
 	settings := t.config.Balancers
-	r := reading{path: servicesPath + "/" + cmp.Or(settings.ServiceID, standIn)}
-	services, err := nsx.List[nsx.Object](ctx, t.client, nsx.Services, servicesPath, 0)
+	r := reading{path: model.ServicesPath + "/" + cmp.Or(settings.ServiceID, standIn)}
+	services, err := nsx.List[nsx.Object](ctx, t.client, nsx.Services, model.ServicesPath, 0)
 	if err != nil {
 		return reading{err: err}
 	}
@@ -116,7 +113,7 @@ func (t *nsxTest) readBalancers(ctx context.Context) reading {
 		r.mistakes = append(r.mistakes, t.readGateway(ctx, gateway).mistakes...)
 	}
 
-	profiles, err := nsx.List[nsx.Object](ctx, t.client, nsx.Profiles, profilesPath, 0)
+	profiles, err := nsx.List[nsx.Object](ctx, t.client, nsx.Profiles, model.ProfilesPath, 0)
 	if err != nil {
 		return reading{err: err}
 	}
@@ -134,7 +131,7 @@ func (r *reading) wantProfile(profiles []nsx.Object, resourceType string, wanted
 	case wanted.Name != "":
 		ofType := slices.DeleteFunc(slices.Clone(profiles), func(o nsx.Object) bool { return o.ResourceType != resourceType })
 		r.wantOne(ofType, resourceType, wanted)
-	case path.Dir(wanted.ID) == profilesPath:
+	case path.Dir(wanted.ID) == model.ProfilesPath:
 		r.wantOne(profiles, "application profile", config.Reference{ID: path.Base(wanted.ID)})
 	}
 }
@@ -162,7 +159,7 @@ func (r *reading) wantOne(objects []nsx.Object, kind string, wanted config.Refer
 }
 
 func (t *nsxTest) readIPPools(ctx context.Context) reading {
-	pools, err := nsx.List[nsx.Object](ctx, t.client, nsx.IPPools, ipPoolsPath, 0)
+	pools, err := nsx.List[nsx.Object](ctx, t.client, nsx.IPPools, model.IPPoolsPath, 0)
 	if err != nil {
 		return reading{err: err}
 	}
@@ -171,26 +168,20 @@ func (t *nsxTest) readIPPools(ctx context.Context) reading {
 		r.path = cmp.Or(r.path, r.wantOne(pools, "IP pool", class.Pool))
 	}
 	if r.path == "" {
-		r.path = ipPoolsPath + "/" + standIn
+		r.path = model.IPPoolsPath + "/" + standIn
 		return r
 	}
-	_, r.err = nsx.List[nsx.Object](ctx, t.client, nsx.Allocations, r.path+"/ip-allocations", 0)
+	_, r.err = nsx.List[nsx.Object](ctx, t.client, nsx.Allocations, model.AllocationsPath(path.Base(r.path)), 0)
 	return r
-}
-
-// server is a virtual server, as far as it leads to a pool's status.
-type server struct {
-	Service string `json:"lb_service_path"`
-	Pool    string `json:"pool_path"`
 }
 
 // readPoolStatus can read that of any pool in use, since a role holds for all of them.
 func (t *nsxTest) readPoolStatus(ctx context.Context) reading {
-	servers, err := nsx.List[server](ctx, t.client, nsx.VirtualServers, serversPath, 0)
+	servers, err := nsx.List[model.Server](ctx, t.client, nsx.VirtualServers, model.ServersPath, 0)
 	if err != nil && !call.Failed(err, cloud.Forbidden) {
 		return reading{err: err}
 	}
-	i := slices.IndexFunc(servers, func(s server) bool { return s.Service != "" && s.Pool != "" })
+	i := slices.IndexFunc(servers, func(s model.Server) bool { return s.Service != "" && s.Pool != "" })
 	if i < 0 {
 		return reading{err: call.Fail(cloud.Rejected, "NSX shows the user no pool that is in use", "Check again once a Service has a load balancer", nil)}
 	}

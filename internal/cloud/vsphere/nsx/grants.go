@@ -72,7 +72,7 @@ func Grants(c *config.Config) []cloud.Grant {
 		For: "Load balancers' addresses", Without: "None is allocated or released.",
 		On: OnIPPools, Permissions: toChange(addressFeature),
 	}, {
-		For: "Whether an address is ready", Without: "A new Service gets no address.",
+		For: "Whether a load balancer is up", Without: "A new Service gets no address.",
 		On: OnRealizedState, Permissions: toRead(realizationFeature),
 	}, {
 		For: "A new load balancer service", Without: "`berth check` cannot see that the gateway exists, and NSX may refuse to use it.",

@@ -48,6 +48,7 @@ func TestCheck(t *testing.T) {
 	t.Run("a denial is named, and nothing is written", onEachCloud(cluster, (*rig).namesADenial))
 	t.Run("refused credentials are one finding, and the record has no names", onEachCloud(cluster, (*rig).keepsSecrets))
 	t.Run("what cannot be checked has not passed", func(t *testing.T) { newRig(t, cluster, "aws").keepsUncheckedApart() })
+	t.Run("NSX has a role and results of its own", func(t *testing.T) { newNSXRig(t, cluster).checksNSX() })
 	t.Run("RBAC follows the settings", func(t *testing.T) { newRig(t, cluster, "gce").followsTheSettings() })
 	t.Run("RBAC follows the accounts that write", func(t *testing.T) { newRig(t, cluster, "aws").followsTheAccounts() })
 	t.Run("the running manager gives the settings", func(t *testing.T) { newRig(t, cluster, "aws").readsTheRunningManager() })

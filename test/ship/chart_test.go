@@ -130,28 +130,33 @@ func startPod(t *testing.T, c *testbed.Cluster, cloud sim.Cloud, set *appsv1.Dae
 func TestTheRenderedManagerDoesItsWholeJob(t *testing.T) {
 	t.Parallel()
 	for name, values := range map[string]string{
-		"aws": "routes=true", "azure": "routes=true,allocateNodeCIDRs=true,sideBySide=true", "gce": "routes=true,allocateNodeCIDRs=true", "vsphere": "sideBySide=true",
+		"aws": "routes=true", "azure": "routes=true,allocateNodeCIDRs=true,sideBySide=true", "gce": "routes=true,allocateNodeCIDRs=true",
+		withNSX: "routes=true,credentials.secrets[0].namespace=default,credentials.secrets[0].name=" + nsxSecret,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			start, _ := sims.Named(name)
-			c, cloud := bedtest.Cluster(t, testbed.Options{Audit: true, ServiceCIDRs: testbed.ServicesDualStack}), bedtest.Cloud(t, start)
-			config, err := c.WriteFile("config", cloud.Config())
+			c := bedtest.Cluster(t, testbed.Options{Audit: true, ServiceCIDRs: testbed.ServicesDualStack})
+			provider, cloud := startCloud(t, name)
+			text := string(cloud.Config())
+			if name == withNSX {
+				text = upstreamCluster{t, c.Client, metav1.NamespaceDefault}.moveNSXLogin(text)
+			}
+			config, err := c.WriteFile("config", []byte(text))
 			bedtest.Check(t, err)
-			bedtest.Apply(t, c, render(t, "--set=cloud="+name+",clusterCIDR=10.244.0.0/16,"+values, "--set-file=cloudConfig.content="+config), metav1.CreateOptions{})
+			bedtest.Apply(t, c, render(t, "--set=cloud="+provider+",clusterCIDR=10.244.0.0/16,"+values, "--set-file=cloudConfig.content="+config), metav1.CreateOptions{})
 			set, err := c.Client.AppsV1().DaemonSets("kube-system").Get(t.Context(), "berth", metav1.GetOptions{})
 			bedtest.Check(t, err)
-			router, routed := cloud.(sim.Router)
+			router := cloud.(sim.Router)
 			join := func(n int) sim.Identity {
 				id := bedtest.Add(t, cloud, sim.NumberedMachine(n))
 				bedtest.Register(t, c, id, func(node *v1.Node) {
-					if name == "aws" {
+					if name == "aws" || name == withNSX {
 						node.Spec.PodCIDR = fmt.Sprintf("10.244.%d.0/24", n)
 					}
 				})
 				bedtest.AwaitNode(t, c, id.NodeName, func(n *v1.Node) bool {
 					return testbed.Initialized(n) && len(testbed.Addresses(n, v1.NodeInternalIP)) == 2 &&
-						(!routed || testbed.Condition(n, v1.NodeNetworkUnavailable).Status == v1.ConditionFalse)
+						testbed.Condition(n, v1.NodeNetworkUnavailable).Status == v1.ConditionFalse
 				})
 				return id
 			}
@@ -164,7 +169,7 @@ func TestTheRenderedManagerDoesItsWholeJob(t *testing.T) {
 			leader.Kill()
 			join(2)
 
-			if name == "aws" {
+			if name == "aws" || name == withNSX {
 				bedtest.CreateService(t, c, "web")
 				bedtest.AwaitAddress(t, c, "web")
 				bedtest.AwaitServiceEvent(t, c, "web", "EnsuredLoadBalancer")
@@ -174,7 +179,7 @@ func TestTheRenderedManagerDoesItsWholeJob(t *testing.T) {
 			bedtest.Check(t, cloud.SetState(dead, sim.Terminated))
 			bedtest.Check(t, c.UpdateNodeStatus(t.Context(), dead.NodeName, testbed.WithReady(false)))
 			bedtest.Eventually(t, func() error {
-				if _, err := c.Node(t.Context(), dead.NodeName); !apierrors.IsNotFound(err) || routed && len(router.Routes()) != 2 {
+				if _, err := c.Node(t.Context(), dead.NodeName); !apierrors.IsNotFound(err) || len(router.Routes()) != 2 {
 					return errors.New("the dead Node or its route is still there")
 				}
 				return nil

@@ -13,7 +13,6 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/yaml"
 
-	"berth.internal/berth/internal/lab/sim/sims"
 	"berth.internal/berth/internal/lab/testbed"
 	"berth.internal/berth/internal/lab/testbed/bedtest"
 )
@@ -70,12 +69,15 @@ func TestTheChartGrantsWhatCheckAsksForAndNoMore(t *testing.T) {
 		"azure":   "nodeDeletion=report,sideBySide=true",
 		"gce":     "networkGate.kind=pods,networkGate.selector=app=cni",
 		"vsphere": "lifecycle=false,leaderElection.namespace=default",
+		withNSX:   "loadBalancers.nsxt=true,credentials.secrets[0].namespace=default,credentials.secrets[0].name=" + nsxSecret,
 	} {
 		t.Run(name, func(t *testing.T) {
-			start, err := sims.Named(name)
-			bedtest.Check(t, err)
-			berth := bedtest.Berth(t, cluster, name, bedtest.Cloud(t, start))
-			granted, args := rolesAndArgs(t, render(t, "--set=cloud="+name+","+values))
+			provider, cloud := startCloud(t, name)
+			berth := bedtest.Berth(t, cluster, provider, cloud)
+			if name == withNSX {
+				berth.Env = append(berth.Env, "NSXT_SECRET_NAMESPACE=default", "NSXT_SECRET_NAME="+nsxSecret)
+			}
+			granted, args := rolesAndArgs(t, render(t, "--set=cloud="+provider+","+values))
 			result := bedtest.Run(t, berth, slices.Concat([]string{"check", "-o=json"}, args, berth.CloudFlags())...)
 			var report struct {
 				Cluster struct{ Permissions []rbacLine }

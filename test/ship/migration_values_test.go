@@ -133,6 +133,29 @@ volumes: [{name: config, secret: {secretName: config}}, {name: tenant, secret: {
 `)
 		},
 		mentions: []string{"key: admin.conf", "- name: login", "mountPath: /ca", "sideBySide: true"},
+		lacks:    []string{"nsxt"},
+	},
+	{
+		name: "nsx", kind: "daemonset",
+		install: func(u upstreamCluster) {
+			u.account(nil)
+			u.secret("principal", map[string]string{"tls.crt": neverPrinted, "tls.key": neverPrinted, "password": neverPrinted})
+			u.configMap("ca", "pem", neverPrinted)
+			u.configMap("config", "conf", nsxConfig("127.0.0.1", "secretName: nsx-login, secretNamespace: nsx, clientAuthCertFile: /tls/tls.crt"))
+			u.workload("daemonset", "manager", `
+containers:
+- name: manager
+  image: cloud-provider-vsphere
+  args: [--cloud-config=/config/conf, --cluster-cidr=10.244.0.0/16, --cluster-name=shop]
+  env:
+  - {name: NSXT_CA_FILE, value: /ca/pem}
+  - {name: NSXT_CLIENT_AUTH_KEY_FILE, value: /tls/tls.key}
+  - {name: NSXT_PASSWORD, valueFrom: {secretKeyRef: {name: principal, key: password}}}
+  volumeMounts: [{name: config, mountPath: /config}, {name: tls, mountPath: /tls}, {name: ca, mountPath: /ca}]
+volumes: [{name: config, configMap: {name: config}}, {name: tls, secret: {secretName: principal}}, {name: ca, configMap: {name: ca}}]
+`)
+		},
+		mentions: []string{"nsxt: true", "routes: true", "- name: nsx-login", "mountPath: /ca", "mountPath: /tls", "value: /ca/pem", "name: NSXT_PASSWORD"},
 	},
 }
 
@@ -143,6 +166,7 @@ func TestTheValuesEqualTheManagersSettings(t *testing.T) {
 	t.Run("whom it finds", func(t *testing.T) { testFindingTheManager(t, berth) })
 	t.Run("of the chart's own pod", func(t *testing.T) { testValuesOfTheChart(t, berth) })
 	t.Run("whom it trusts", func(t *testing.T) { testTrustingAnEndpoint(t, *berth) })
+	t.Run("which NSX it trusts", func(t *testing.T) { testTrustingNSX(t, *berth) })
 	for _, tc := range valuesCases {
 		t.Run(tc.name, func(t *testing.T) {
 			_, err := c.Client.CoreV1().Namespaces().Create(t.Context(), &v1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: tc.name}}, metav1.CreateOptions{})

@@ -30,7 +30,8 @@ const (
 		"Log in as that identity, or have it delete the object"
 )
 
-// NSX's error codes. Most come with HTTP 400.
+// NSX's error codes, most of which come with HTTP 400. VMware's own clients, vmware-nsxlib and
+// nsx-operator, branch on many of them. A refusal with a code that is not here is Rejected.
 const (
 	// codeInternal is any fault of NSX's own. It is also its answer to a certificate that it does not know.
 	codeInternal   = 99
@@ -47,7 +48,8 @@ var (
 	// and a transaction that lost to another.
 	conflictCodes = []errorCode{602, 603, 604, 606, 607, 610, 100148, 500045, 500071, 500087, 500127}
 	inUseCodes    = []errorCode{500030}
-	// quotaCodes are an IP pool or block with no free address.
+	// quotaCodes are an IP pool or block with no free address. They are unconfirmed: NSX mostly
+	// accepts such an allocation, and then fails to realise it.
 	quotaCodes = []errorCode{5109, 520012, 520054}
 )
 

@@ -52,7 +52,7 @@ func newHTTPClient(settings *tls.Config) *http.Client {
 }
 
 func managerTLS(c *config.NSX) (*tls.Config, error) {
-	settings := &tls.Config{InsecureSkipVerify: c.Insecure} //nolint:gosec // The cloud config asks for it.
+	settings := &tls.Config{InsecureSkipVerify: c.Insecure}
 	var caErr, certificateErr error
 	if c.CAFile != "" {
 		settings.RootCAs = x509.NewCertPool()

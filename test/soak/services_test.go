@@ -12,6 +12,7 @@ import (
 
 	"berth.internal/berth/internal/lab/balancing"
 	"berth.internal/berth/internal/lab/sim"
+	"berth.internal/berth/internal/lab/sim/nsxsim"
 	"berth.internal/berth/internal/lab/testbed"
 )
 
@@ -30,6 +31,7 @@ type balancerKind struct {
 const (
 	awsPrefix   = "service.beta.kubernetes.io/aws-load-balancer-"
 	azurePrefix = "service.beta.kubernetes.io/azure-load-balancer-"
+	nsxClass    = "loadbalancer.vmware.io/class"
 )
 
 // balancerKinds must have each cloud whose simulator has load balancers.
@@ -66,6 +68,18 @@ var balancerKinds = map[string][]balancerKind{
 		{
 			form:           balancing.GCEInternal,
 			mistakes:       []map[string]string{{"networking.gke.io/internal-load-balancer-subnet": "missing"}},
+			movesNodePorts: true,
+		},
+	},
+	"vsphere": {
+		{
+			form:           balancing.NSX,
+			mistakes:       []map[string]string{{nsxClass: "missing"}},
+			movesNodePorts: true,
+		},
+		{
+			form:           balancing.Form{Annotations: map[string]string{nsxClass: nsxsim.InternalClass}, OnlyPorts: true},
+			mistakes:       []map[string]string{{nsxClass: "missing"}},
 			movesNodePorts: true,
 		},
 	},
@@ -184,7 +198,7 @@ func (r *run) churnServices(dice *rand.Rand) error {
 func (r *run) createService(dice *rand.Rand, kind balancerKind) (*service, error) {
 	s := &service{name: fmt.Sprintf("s%05dx", len(r.services.all)), kind: kind}
 	first := testbed.NewService(s.name, testbed.WithAnnotations(kind.form.Annotations))
-	r.chooseSpec(dice, first)
+	r.chooseSpec(dice, kind.form, first)
 	s.asked = []*corev1.Service{first}
 	r.services.locked(func() { r.services.all = append(r.services.all, s) })
 	r.tally.add("Services created", 1)
@@ -200,7 +214,7 @@ func (r *run) createService(dice *rand.Rand, kind balancerKind) (*service, error
 }
 
 // chooseSpec picks ports, sources and a policy. Port 80 is always among them.
-func (r *run) chooseSpec(dice *rand.Rand, s *corev1.Service) {
+func (r *run) chooseSpec(dice *rand.Rand, form balancing.Form, s *corev1.Service) {
 	nodePorts := map[int32]int32{}
 	for _, port := range s.Spec.Ports {
 		nodePorts[port.Port] = port.NodePort
@@ -214,7 +228,9 @@ func (r *run) chooseSpec(dice *rand.Rand, s *corev1.Service) {
 		s.Spec.Ports[i].NodePort = nodePorts[port.Port]
 	}
 	// Either of the first two ranges lets one client in, who therefore must never be cut off.
-	testbed.WithSources(balancing.Ranges[dice.IntN(2)], balancing.Ranges[2+dice.IntN(2)])(s)
+	if !form.OnlyPorts {
+		testbed.WithSources(balancing.Ranges[dice.IntN(2)], balancing.Ranges[2+dice.IntN(2)])(s)
+	}
 
 	if dice.IntN(2) == 0 {
 		s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyCluster
@@ -243,7 +259,7 @@ func (r *run) editService(dice *rand.Rand, s *service) error {
 	if s.kind.movesNodePorts && dice.IntN(3) == 0 {
 		next.Spec.Ports[0].NodePort = r.services.newNodePort()
 	}
-	r.chooseSpec(dice, next)
+	r.chooseSpec(dice, s.kind.form, next)
 	r.services.locked(func() {
 		s.asked = append(s.asked, next)
 		s.isSettled = false

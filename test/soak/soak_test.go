@@ -39,7 +39,12 @@ var platforms = []platform{
 	{"aws", ec2sim.Start, false, []string{"--cluster-cidr=" + clusterCIDR}},
 	{"azure", armsim.Start, true, []string{"--cluster-cidr=" + clusterCIDR, "--allocate-node-cidrs", "--cidr-allocator-type=CloudAllocator"}},
 	{"gce", gcesim.Start, true, []string{"--cluster-cidr=" + clusterCIDR, "--allocate-node-cidrs"}},
-	{"vsphere", vcsim.Start, false, nil},
+	{"vsphere", startWithNSX, false, []string{"--cluster-cidr=" + clusterCIDR}},
+}
+
+func startWithNSX(o sim.Options) (sim.Cloud, error) {
+	o.NSX = true
+	return vcsim.Start(o)
 }
 
 // onEveryCloud runs the clouds at once, however few processors there are: a run

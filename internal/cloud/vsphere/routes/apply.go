@@ -10,7 +10,7 @@ import (
 	"berth.internal/berth/internal/cloud/vsphere/nsx"
 )
 
-// parallelRequests leaves most of the 40 that NSX serves a user at once to the load balancers.
+// parallelRequests keeps few requests in the queue that routes share with the load balancers.
 const parallelRequests = 4
 
 // ApplyRoutes implements cloud.Router.

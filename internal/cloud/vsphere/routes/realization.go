@@ -25,7 +25,7 @@ const (
 	// confirmAfter is the life of the first answer about an edited route. NSX does not say which
 	// revision it has realised, so that answer may be about the one before.
 	confirmAfter = 2 * time.Second
-	// othersPause is the time between reads about someone else's route that is not realised.
+	// othersPause is the time between reads about someone else's route that has failed.
 	othersPause = time.Minute
 )
 
@@ -81,6 +81,10 @@ func (known realizations) keptFor(routes []staticRoute) realizations {
 		if old := known[s.version()]; old != nil {
 			entry = *old
 		}
+		// A pending route may have been realised since, so only a new answer can make it overdue.
+		if entry.effect == cloud.EffectPending {
+			entry.effect, entry.problem = cloud.EffectUnknown, cloud.Problem{}
+		}
 		kept[s.version()] = &entry
 	}
 	return kept
@@ -124,20 +128,18 @@ func (e *realization) record(s staticRoute, answer nsx.Realization, isOwn bool) 
 		e.life = confirmAfter
 	case e.effect == cloud.InForce:
 		e.life = answerLife
-	case !isOwn:
+	case e.effect == cloud.EffectFailed && !isOwn:
 		e.life = othersPause
 	default:
 		e.life = 0
 	}
 }
 
-// recordFailure lets a verdict stand. A pending route may have been realised since, so it must
-// not run out of time.
+// recordFailure lets an earlier verdict stand.
 func (e *realization) recordFailure(s staticRoute, err error) {
-	if e.effect == cloud.InForce || e.effect == cloud.EffectFailed {
+	if e.effect != cloud.EffectUnknown {
 		return
 	}
-	e.effect = cloud.EffectUnknown
 	e.problem = cloud.AsError(err).Problem
 	e.problem.Cause = fmt.Sprintf("berth cannot tell whether NSX has realised the route for %s: %s", s.destination(), e.problem.Cause)
 }

@@ -70,6 +70,11 @@ func TestManyOpenRoutesTakeTurns(t *testing.T) {
 		if len(ids) != readsPerList || !slices.Contains(ids, newest) {
 			t.Fatalf("asked about %v, want %d with %s", ids, readsPerList, newest)
 		}
+		for v, entry := range l.known {
+			if isPending := entry.effect == cloud.EffectPending; isPending != slices.Contains(ids, v.id) {
+				t.Fatalf("pending is %v for %s, after asking about %v", isPending, v.id, ids)
+			}
+		}
 		for _, id := range ids {
 			asked[id] = true
 		}
@@ -83,7 +88,7 @@ func TestAFailedReadKeepsOnlyAVerdict(t *testing.T) {
 	for before, want := range map[cloud.Effect]cloud.Effect{
 		cloud.InForce: cloud.InForce, cloud.EffectFailed: cloud.EffectFailed, cloud.EffectPending: cloud.EffectUnknown,
 	} {
-		entry := realization{effect: before}
+		entry := realizations{{}: {effect: before}}.keptFor([]staticRoute{{}})[version{}]
 		entry.recordFailure(staticRoute{}, errors.New("no answer"))
 		if entry.effect != want {
 			t.Errorf("the effect %d became %d, want %d", before, entry.effect, want)

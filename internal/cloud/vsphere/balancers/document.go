@@ -27,10 +27,15 @@ func (d document) get(key string, into any) error {
 	return unreadable(json.Unmarshal(d[key], into))
 }
 
-// set reports whether it has changed anything.
+// set reports whether it has changed anything. A nil value removes its key.
 func (d document) set(values map[string]any) (bool, error) {
 	isChanged := false
 	for key, value := range values {
+		if value == nil {
+			isChanged = isChanged || d[key] != nil
+			delete(d, key)
+			continue
+		}
 		text, err := json.Marshal(value)
 		if err != nil {
 			return false, unreadable(err)

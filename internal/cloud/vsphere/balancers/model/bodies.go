@@ -12,11 +12,16 @@ import (
 )
 
 // Settings returns the JSON fields that berth keeps as a wanted part says. An update changes no others.
+// A field whose value is nil is to be left out.
 func Settings(part cloud.Part) map[string]any {
 	switch part.Key.Kind {
 	case KindMonitor:
 		return map[string]any{"monitor_port": json.Number(part.Fields[fieldNodePort])}
 	case KindPool:
+		// Upstream tells an empty list from none, and on taking over would write the pool to remove it.
+		if part.Fields[fieldMonitors] == "" {
+			return map[string]any{"active_monitor_paths": nil}
+		}
 		return map[string]any{"active_monitor_paths": strings.Fields(part.Fields[fieldMonitors])}
 	case KindServer:
 		return map[string]any{
@@ -35,6 +40,7 @@ func Settings(part cloud.Part) map[string]any {
 func (c Cluster) Body(part cloud.Part) map[string]any {
 	name := part.Args[argName]
 	body := Settings(part)
+	maps.DeleteFunc(body, func(_ string, value any) bool { return value == nil })
 	tags := maps.Clone(c.Tags)
 	tags[scopeCluster] = c.Name
 	if !part.Shared {

@@ -3,9 +3,7 @@
 package compare
 
 import (
-	"os"
-	"path/filepath"
-	"strings"
+	"slices"
 	"testing"
 
 	"berth.internal/berth/internal/lab/compare"
@@ -56,27 +54,18 @@ func TestBerthMakesWhatUpstreamMade(t *testing.T) {
 	forEachScenario(t, func(t *testing.T, cloud string, scenario compare.Scenario, record compare.Record) {
 		made, err := newWorld(t, cloud, scenario).Play(t.Context(), berth(t))
 		bedtest.Check(t, err)
-		for _, difference := range compare.Differences(record.Facts, made.Facts) {
+		differences := compare.Differences(record.Facts, made.Facts)
+		for _, difference := range differences {
 			if compare.Reason(cloud, scenario.Name, compare.SideBySide, difference) == "" {
 				t.Errorf("%s is %q; upstream made it %q", difference.Key, difference.Right, difference.Left)
 			}
 		}
+		for _, listed := range compare.AllListed {
+			isPromised := listed.Cloud == cloud && listed.Scenario == scenario.Name && listed.Only == compare.SideBySide
+			isShown := func(d compare.Difference) bool { return listed.Covers(compare.SideBySide, d) }
+			if isPromised && !slices.ContainsFunc(differences, isShown) {
+				t.Errorf("berth does as upstream did in %s, but the docs say: %s", listed.Key, listed.Reason)
+			}
+		}
 	})
-}
-
-func TestEveryListedDifferenceIsOnItsCloudsPage(t *testing.T) {
-	for _, listed := range compare.AllListed {
-		pages, err := filepath.Glob("../../docs/" + listed.Cloud + "*.md")
-		bedtest.Check(t, err)
-		var words []string
-		for _, path := range pages {
-			page, err := os.ReadFile(path)
-			bedtest.Check(t, err)
-			_, section, _ := strings.Cut(string(page), "## Differences from upstream")
-			words = append(words, strings.Fields(section)...)
-		}
-		if !strings.Contains(strings.Join(words, " "), listed.Reason) {
-			t.Errorf("none of %v lists %q", pages, listed.Reason)
-		}
-	}
 }

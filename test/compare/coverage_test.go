@@ -67,14 +67,23 @@ var gceSettings = slices.Concat(
 	strings.Fields("alpha.cloud.google.com/load-balancer-backend-share node-tags node-instance-prefix multizone regional alpha-features"),
 )
 
+// nsxSettings are the keys for routes and load balancers in YAML, and then in INI. They leave out
+// lbServiceId and snatDisabled, which a scenario sets in INI.
+var nsxSettings = strings.Fields(`
+	loadbalancer.vmware.io/class
+	routerPath size tier1GatewayPath tags ipPoolName ipPoolId
+	tcpAppProfileName tcpAppProfilePath udpAppProfileName udpAppProfilePath
+	router-path lb-service-id tier1-gateway-path snat-disabled ip-pool-name ip-pool-id
+	tcp-app-profile-name tcp-app-profile-path udp-app-profile-name udp-app-profile-path`)
+
 var portNumber = regexp.MustCompile(`/port_\d+_`)
 
 func TestTheScenariosUseEveryAnnotationConfigKeyAndFlag(t *testing.T) {
-	for cloud, settings := range map[string][]string{"aws": awsSettings, "azure": azureSettings, "gce": gceSettings} {
+	for cloud, settings := range map[string][]string{"aws": awsSettings, "azure": azureSettings, "gce": gceSettings, "vsphere": nsxSettings} {
 		used := map[string]bool{}
 		for _, scenario := range compare.Scenarios(cloud) {
 			for _, setting := range slices.Concat(scenario.Config, scenario.Flags) {
-				used[strings.Fields(setting)[0]] = true
+				used[strings.TrimSuffix(strings.Fields(setting)[0], ":")] = true
 			}
 			for _, service := range scenario.Services {
 				// Only what is there at the end is compared.

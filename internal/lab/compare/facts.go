@@ -40,7 +40,7 @@ func (w *World) Facts(ctx context.Context) (Facts, error) {
 	if err != nil {
 		return nil, err
 	}
-	facts := Facts{}
+	facts := maps.Clone(w.notes)
 	for i := range nodes.Items {
 		node := &nodes.Items[i]
 		facts.addNode(w.memberNamed(node.Name).Machine.Name, node)

@@ -35,6 +35,16 @@ const (
 	securityGroupWrite = `cloud write SecurityGroups\.CreateOrUpdate`
 	ownFamilies        = "Opens the first of each of the Service's families"
 	deadDestination    = "Takes the frontend's address out, on takeover too"
+
+	nsxDifferences  = "nsx-differences"
+	problem         = `: condition CloudProblem`
+	anAddress       = `\(address of \w+\)`
+	aMachine        = `vsphere://.+`
+	pinnedIsGiven   = "A new Service gets its `loadBalancerIP`"
+	pinnedIsFixed   = "One that serves on another address keeps that, and gets `LoadBalancerImmutable`"
+	rangesRefused   = "A new Service with source ranges is refused"
+	classIsFixed    = "Changing a Service's class to one with another IP pool is `LoadBalancerImmutable`, and the address stays"
+	namesakeRefused = "A new Service does not take over a load balancer that already has its name"
 )
 
 // AllListed holds every such difference. A test checks the quotations.
@@ -129,27 +139,105 @@ var AllListed = []Listed{
 		Cloud: "vsphere", Key: shutdownTaint, Berth: `NoSchedule`,
 		Reason: "A VM that is off gets the shutdown taint",
 	},
+	{
+		Cloud: "vsphere", Key: `(ip-pools|lb-.*): IDs`, Berth: `derived`,
+		Only: SideBySide, Reason: "New objects' IDs are made from the Service's UID",
+	},
+	{
+		Cloud: "vsphere", Key: `(load balancer service|virtual server|pool|monitor) .*: description`, Upstream: `.* created by vsphere-cloud-controller-manager`,
+		Only: SideBySide, Reason: "New objects have no description",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, route 10.244.1.0/24: target`, Upstream: aMachine, Berth: aMachine,
+		Only: SideBySide, Reason: "A route's wrong next hop is repaired",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, route 10.244.2.0/24: target`, Berth: aMachine,
+		Only: SideBySide, Reason: "A Node that registers without an address gets its routes",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, allocation default/orphan: IP pool`, Berth: `.+`,
+		Only: SideBySide, Reason: "Objects that have no Service are listed, and never deleted",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service unrealised: ingress`, Upstream: anAddress,
+		Only: SideBySide, Reason: "A Service's first address is published only once NSX has realised its virtual servers",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, load balancer service operators service: size`, Berth: `MEDIUM`,
+		Only: SideBySide, Reason: "A load balancer service without the cluster's tags is never deleted",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, virtual server default/reclassed TCP/80: lb_service_path`, Upstream: `the other gateway's`, Berth: `cluster:kubernetes`,
+		Only: SideBySide, Reason: "A load balancer service with the cluster's tags on another gateway gets no new Service",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service (sctp|portless)` + problem, Berth: `True LoadBalancerUnsupported`,
+		Only: SideBySide, Reason: "SCTP, or a port without a node port, is `LoadBalancerUnsupported`",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service ranged` + problem, Berth: `True LoadBalancerUnsupported`,
+		Only: SideBySide, Reason: rangesRefused,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service ranged: ingress`, Upstream: anAddress,
+		Only: SideBySide, Reason: rangesRefused,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service narrowed: warnings`, Berth: `LoadBalancerExposed`,
+		Only: SideBySide, Reason: "one that serves gets `LoadBalancerExposed`",
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service namesake` + problem, Berth: `True LoadBalancerFailed`,
+		Only: SideBySide, Reason: namesakeRefused,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service namesake: ingress`, Upstream: anAddress,
+		Only: SideBySide, Reason: namesakeRefused,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service reclassed` + problem, Berth: `True LoadBalancerImmutable`,
+		Only: SideBySide, Reason: classIsFixed,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `earlier, service reclassed: ingress`, Berth: anAddress,
+		Only: SideBySide, Reason: classIsFixed,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `service pinned: ingress|allocation default/pinned: allocation_ip|virtual server default/pinned TCP/80: ip_address`, Upstream: `|.*pinned.`, Berth: `198\.18\.1\.1`,
+		Only: SideBySide, Reason: pinnedIsGiven,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `service repinned` + problem, Berth: `True LoadBalancerImmutable`,
+		Only: SideBySide, Reason: pinnedIsFixed,
+	},
+	{
+		Cloud: "vsphere", Scenario: nsxDifferences, Key: `service (re)?pinned` + problem, Berth: `True LoadBalancerImmutable`,
+		Only: BerthTakesOver, Reason: pinnedIsFixed,
+	},
 }
 
 // Reason returns the words in which the cloud's page lists a difference, if it does.
 func Reason(cloud, scenario string, stage Stage, difference Difference) string {
-	upstream, berth := difference.Left, difference.Right
-	if stage == UpstreamTakesOver {
-		upstream, berth = berth, upstream
-	}
 	for _, listed := range AllListed {
-		if listed.Only != "" && listed.Only != stage {
-			continue
-		}
-		if listed.Scenario != "" && listed.Scenario != scenario {
-			continue
-		}
-		sameValues := matches(listed.Upstream, upstream) && matches(listed.Berth, berth)
-		if listed.Cloud == cloud && matches(listed.Key, difference.Key) && sameValues {
+		isInScope := listed.Cloud == cloud && (listed.Scenario == "" || listed.Scenario == scenario)
+		if isInScope && listed.Covers(stage, difference) {
 			return listed.Reason
 		}
 	}
 	return ""
+}
+
+// Covers reports whether a difference in a stage of the right cloud and scenario is the listed one.
+func (l Listed) Covers(stage Stage, difference Difference) bool {
+	if l.Only != "" && l.Only != stage {
+		return false
+	}
+	upstream, berth := difference.Left, difference.Right
+	if stage == UpstreamTakesOver {
+		upstream, berth = berth, upstream
+	}
+	return matches(l.Key, difference.Key) && matches(l.Upstream, upstream) && matches(l.Berth, berth)
 }
 
 func matches(pattern, text string) bool {

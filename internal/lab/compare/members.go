@@ -25,7 +25,7 @@ func (w *World) pools() map[string]string {
 func joinsBalancers(machine string) Step {
 	return Step{
 		Name: machine + " joining the load balancers",
-		Do:   func(context.Context, *World) error { return nil },
+		Do:   nothing,
 		Done: func(ctx context.Context, w *World) error {
 			if setups[w.cloudName].sharesPools {
 				return w.getsPackets(ctx, machine, true)
@@ -56,7 +56,7 @@ func leavesBalancers(machine string) Step {
 					return fmt.Errorf("%s: %s", w.withServiceNames(pool), members)
 				}
 			}
-			return nil
+			return w.hasNoRoute(machine)
 		},
 	}
 }

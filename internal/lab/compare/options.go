@@ -51,6 +51,8 @@ func at(address string) testbed.ServiceOption {
 	return func(s *corev1.Service) { s.Spec.LoadBalancerIP = address }
 }
 
+func withoutNodePorts(s *corev1.Service) { s.Spec.AllocateLoadBalancerNodePorts = new(false) }
+
 func toClusterIP(s *corev1.Service) {
 	s.Spec.Type = corev1.ServiceTypeClusterIP
 	s.Spec.ExternalTrafficPolicy = ""

@@ -60,14 +60,25 @@ func (w *World) take(ctx context.Context, process *testbed.Process, step Step) e
 
 // awaitQuiet returns once no fact has changed, and no balancer has been read, for quietTime.
 func (w *World) awaitQuiet(ctx context.Context, process *testbed.Process) error {
+	return awaitSteady(ctx, process, func(ctx context.Context) (Facts, error) {
+		facts, err := w.Facts(ctx)
+		if err != nil {
+			return nil, err
+		}
+		facts["balancer calls"] = fmt.Sprint(w.cloud.Faults().Count(func(call sim.Call) bool { return call.Balancer }))
+		return facts, nil
+	})
+}
+
+// awaitSteady returns once read has given the same for quietTime.
+func awaitSteady(ctx context.Context, process *testbed.Process, read func(context.Context) (Facts, error)) error {
 	var last Facts
 	var since time.Time
 	return process.Await(ctx, func() error {
-		facts, err := w.Facts(ctx)
+		facts, err := read(ctx)
 		if err != nil {
 			return err
 		}
-		facts["balancer calls"] = fmt.Sprint(w.cloud.Faults().Count(func(call sim.Call) bool { return call.Balancer }))
 		if last == nil || !maps.Equal(facts, last) {
 			last = facts
 			since = time.Now()

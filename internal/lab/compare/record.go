@@ -129,6 +129,8 @@ func (w *World) Restore(ctx context.Context, record Record) error {
 		}
 	}
 	maps.Copy(w.firstAddresses, record.FirstAddresses)
+	maps.Copy(w.notes, record.Facts)
+	maps.DeleteFunc(w.notes, func(key, _ string) bool { return !isNote(key) })
 	if err := w.restoreClusterID(ctx, record.ClusterID); err != nil {
 		return err
 	}

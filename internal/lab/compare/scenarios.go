@@ -17,8 +17,11 @@ type Scenario struct {
 	Ranges       Ranges
 	Flags        []string
 	// Config holds further settings of the cloud config, as "key = value". On Azure the value is
-	// JSON. On GCE a key alone takes out the simulator's own setting.
+	// JSON. On GCE a key alone takes out the simulator's own setting. On NSX-T they are
+	// the lines that stand in for the simulator's routes and load balancers.
 	Config []string
+	// HasNSX puts vSphere's machines on NSX-T, and IsINI has its config in the older format.
+	HasNSX, IsINI bool
 	// Furnish, when set, sets the cloud up as this scenario alone needs it.
 	Furnish  func(*World) error
 	Members  []Member
@@ -56,6 +59,14 @@ func (s Scenario) service(name string) Service {
 
 // latecomer joins after a takeover.
 var latecomer = dualStackMember(99, "latecomer", testbed.WithLabel(pickedLabel, "edge"))
+
+// allMembers ends with the latecomer.
+func (s Scenario) allMembers() []Member {
+	if s.HasNSX {
+		return append(slices.Clone(s.Members), latecomer.withNodeIP(s.isDualStack()))
+	}
+	return append(slices.Clone(s.Members), latecomer)
+}
 
 // dualStackMember returns the nth machine of sim.NumberedMachine under another name.
 func dualStackMember(n int, name string, kubelet ...testbed.NodeOption) Member {
@@ -109,7 +120,7 @@ func Scenarios(cloud string) []Scenario {
 		routesScenario(), dualStackRoutesScenario(), carvedRangesScenario(),
 		classicScenario(), networkScenario(), editsScenario(), managedScenario(), ownRulesScenario(),
 	}
-	all = slices.Concat(all, azureScenarios(), gceScenarios())
+	all = slices.Concat(all, azureScenarios(), gceScenarios(), nsxScenarios())
 	return slices.DeleteFunc(all, func(s Scenario) bool {
 		return len(s.Clouds) > 0 && !slices.Contains(s.Clouds, cloud)
 	})

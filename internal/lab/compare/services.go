@@ -74,7 +74,7 @@ func servicesScenario(cloud, name string, members []Member, services ...Service)
 		{Name: "Services being edited", Do: forEachService(editService), Done: forEachService(hasTakenEdit)},
 	}
 	steps = append(steps, changes...)
-	steps = append(steps, Step{Name: "Services being deleted", Do: forEachService(deleteService), Done: forEachService(isGoneIfDeleted)})
+	steps = append(steps, servicesAreDeleted(func(s Service) bool { return s.IsDeleted }))
 	return Scenario{Name: name, Clouds: []string{cloud}, Members: members, Services: services, Steps: steps}
 }
 
@@ -85,13 +85,17 @@ func servicesAreCreated(picks func(Service) bool) Step {
 	return Step{Name: "Services being created", Do: forServices(picks, createService), Done: forServices(picks, isServed)}
 }
 
+func servicesAreDeleted(picks func(Service) bool) Step {
+	return Step{Name: "Services being deleted", Do: forServices(picks, deleteService), Done: forServices(picks, isGone)}
+}
+
+func named(names ...string) func(Service) bool {
+	return func(s Service) bool { return slices.Contains(names, s.Name) }
+}
+
 func servicesAreTakenOver() Step {
 	remains := func(s Service) bool { return !s.IsDeleted && s.Final().Spec.Type == corev1.ServiceTypeLoadBalancer }
-	return Step{
-		Name: "Services being taken over",
-		Do:   func(context.Context, *World) error { return nil },
-		Done: forServices(remains, isServed),
-	}
+	return Step{Name: "Services being taken over", Do: nothing, Done: forServices(remains, isServed)}
 }
 
 // Final returns the Service as its owner leaves it.
@@ -131,9 +135,9 @@ func forServices(picks func(Service) bool, do func(context.Context, *World, Serv
 	}
 }
 
-func serviceUID(n int) types.UID {
-	return types.UID(fmt.Sprintf("%02d000000-0000-4000-8000-000000000000", n))
-}
+const serviceUIDSuffix = "000000-0000-4000-8000-000000000000"
+
+func serviceUID(n int) types.UID { return types.UID(fmt.Sprintf("%02d%s", n, serviceUIDSuffix)) }
 
 // pinned fixes all that the API server would draw at random, because the names of cloud
 // resources are made from it. Each Service has a hundred node ports to itself.
@@ -149,8 +153,9 @@ func (w *World) pinned(s Service) testbed.ServiceOption {
 		if object.Spec.Type != corev1.ServiceTypeLoadBalancer {
 			return
 		}
+		getsNodePorts := object.Spec.AllocateLoadBalancerNodePorts == nil || *object.Spec.AllocateLoadBalancerNodePorts
 		for i, port := range object.Spec.Ports {
-			if port.NodePort == 0 {
+			if port.NodePort == 0 && getsNodePorts {
 				object.Spec.Ports[i].NodePort = base + port.Port%97
 			}
 		}
@@ -233,15 +238,9 @@ func (w *World) wasEnsured(ctx context.Context, name string, times int32) error 
 }
 
 func deleteService(ctx context.Context, w *World, s Service) error {
-	if !s.IsDeleted {
-		return nil
-	}
 	return w.cluster.DeleteService(ctx, s.Name)
 }
 
-func isGoneIfDeleted(ctx context.Context, w *World, s Service) error {
-	if !s.IsDeleted {
-		return nil
-	}
+func isGone(ctx context.Context, w *World, s Service) error {
 	return w.cluster.ServiceGone(ctx, s.Name)
 }

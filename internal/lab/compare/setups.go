@@ -40,7 +40,10 @@ var setups = map[string]setup{
 		config: gceConfig, flags: []string{"--allow-untagged-cloud"}, furnish: furnishGCE, register: withoutProviderID,
 		membership: `.*\.(add|remove)Instances?`, sharesPools: true,
 	},
-	"vsphere": {config: vsphereConfig, env: []string{"ENABLE_ALPHA_DUAL_STACK=true"}},
+	"vsphere": {
+		config: vsphereConfig, env: []string{"ENABLE_ALPHA_DUAL_STACK=true"}, furnish: furnishNSX,
+		addFacts: addNSXFacts, membership: `lb-pools\.put`,
+	},
 }
 
 // withoutProviderID registers a Node as a kubelet on GCE does. Upstream needs a Node's zone label
@@ -94,8 +97,18 @@ func gceConfig(cloud sim.Cloud, scenario Scenario) ([]byte, error) {
 
 func vsphereConfig(cloud sim.Cloud, scenario Scenario) ([]byte, error) {
 	config := cloud.Config()
+	var err error
+	switch {
+	case scenario.IsINI:
+		config, err = nsxLoginINI(cloud)
+	case len(scenario.Config) > 0:
+		config = nsxLoginYAML(cloud)
+	}
 	if scenario.isDualStack() {
 		config = append(config, "global:\n  ipFamily: [ipv4, ipv6]\n"...)
 	}
-	return config, nil
+	for _, line := range scenario.Config {
+		config = append(config, line+"\n"...)
+	}
+	return config, err
 }

@@ -27,6 +27,16 @@ type Step struct {
 	Optional bool
 }
 
+// nothing is the Do of a step that only waits.
+func nothing(context.Context, *World) error { return nil }
+
+// settles waits until no fact has changed for quietTime. The manager may go on retrying what it has refused.
+func settles() Step {
+	return Step{Name: "settling", Do: func(ctx context.Context, w *World) error {
+		return awaitSteady(ctx, w.running.process, w.Facts)
+	}}
+}
+
 // joins registers Nodes, and waits until they are initialised and, in a scenario with
 // routes, routed.
 func joins(machines ...string) Step {
@@ -108,16 +118,22 @@ func leaves(machine string) Step {
 	return Step{
 		Name: machine + " leaving",
 		Do:   func(ctx context.Context, w *World) error { return w.leave(ctx, machine) },
-		Done: func(_ context.Context, w *World) error {
-			ranges := w.givenRanges(w.member(machine))
-			for _, route := range w.cloud.(sim.Router).Routes() {
-				if slices.Contains(ranges, route.CIDR.String()) {
-					return fmt.Errorf("the route for %s is still there", route.CIDR)
-				}
-			}
-			return nil
-		},
+		Done: func(_ context.Context, w *World) error { return w.hasNoRoute(machine) },
 	}
+}
+
+// hasNoRoute returns nil once no route leads to the ranges that a machine's Node was given.
+func (w *World) hasNoRoute(machine string) error {
+	if w.scenario.Ranges != GivenRanges {
+		return nil
+	}
+	ranges := w.givenRanges(w.member(machine))
+	for _, route := range w.cloud.(sim.Router).Routes() {
+		if slices.Contains(ranges, route.CIDR.String()) {
+			return fmt.Errorf("the route for %s is still there", route.CIDR)
+		}
+	}
+	return nil
 }
 
 var operatorsRange = netip.MustParsePrefix("192.168.0.0/16")

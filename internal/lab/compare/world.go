@@ -35,6 +35,8 @@ type World struct {
 	ids map[string]string
 	// firstAddresses holds what each Service had published before its edit.
 	firstAddresses map[string][]string
+	// notes holds the facts that steps have kept.
+	notes Facts
 }
 
 // member is a scenario's machine as it exists in one World.
@@ -48,7 +50,7 @@ type member struct {
 
 // NewWorld starts a simulator with the scenario's machines, and an API server with no Node.
 func NewWorld(ctx context.Context, cloudName string, scenario Scenario, patience time.Duration) (*World, error) {
-	w := &World{cloudName: cloudName, scenario: scenario, patience: patience, firstAddresses: map[string][]string{}}
+	w := &World{cloudName: cloudName, scenario: scenario, patience: patience, firstAddresses: map[string][]string{}, notes: Facts{}}
 	if err := w.start(ctx); err != nil {
 		w.Close()
 		return nil, err
@@ -65,10 +67,10 @@ func (w *World) start(ctx context.Context) error {
 		return err
 	}
 	// Results are compared and not speeds, and the shortened periods would use up real rate limits.
-	if w.cloud, err = start(sim.Options{Dir: w.dir, NoRateLimits: true, Instant: true}); err != nil {
+	if w.cloud, err = start(sim.Options{Dir: w.dir, NoRateLimits: true, Instant: true, NSX: w.scenario.HasNSX}); err != nil {
 		return err
 	}
-	for _, m := range append(slices.Clone(w.scenario.Members), latecomer) {
+	for _, m := range w.scenario.allMembers() {
 		id, err := w.addMachine(m)
 		if err != nil {
 			return fmt.Errorf("machine %s: %w", m.Machine.Name, err)

@@ -58,6 +58,9 @@ func (m *machine) addresses() []netip.Addr {
 	return addrs
 }
 
+// Manager returns NSX to callers that cannot name this type, because a build for one cloud leaves govmomi out.
+func (w *WithNSX) Manager() *nsxsim.Manager { return w.NSX }
+
 // Config returns vCenter's cloud config, with routes and load balancers turned on.
 func (w *WithNSX) Config() []byte { return append(w.VCenter.Config(), w.NSX.Config()...) }
 

@@ -66,6 +66,9 @@ var migrations = []struct {
 		u.workload("daemonset", "cloud-controller-manager", upstreamGCEPod, args...)
 	}},
 	{"vsphere", "nodes", "", upstreamCluster.installVSphere},
+	{"vsphere", "nsx", "", func(u upstreamCluster, config string, args []string) {
+		u.installVSphere(u.moveNSXLogin(config), args)
+	}},
 }
 
 func TestMigratingByThePage(t *testing.T) {

@@ -162,7 +162,7 @@ containers:
   volumeMounts: [{name: vsphere-config-volume, mountPath: /etc/cloud, readOnly: true}, {name: ca, mountPath: %q}]
 volumes:
 - {name: vsphere-config-volume, configMap: {name: cloud-config}}
-- {name: ca, configMap: {name: vcenter-ca, items: [{key: ca.crt, path: %q}]}}
+- {name: ca, configMap: {name: vcenter-ca, items: [%s]}}
 `
 )
 
@@ -173,9 +173,16 @@ func (u upstreamCluster) installVSphere(config string, args []string) {
 	config = regexp.MustCompile(`(?m)^ +(user|password): .*\n`).ReplaceAllString(config, "")
 	config += fmt.Sprintf("global:\n  secretName: vsphere-cloud-secret\n  secretNamespace: %s\n", u.namespace)
 	u.configMap("cloud-config", "vsphere.conf", config)
-	caFile := regexp.MustCompile(`caFile: "(.*)"`).FindStringSubmatch(config)[1]
-	ca, err := os.ReadFile(caFile)
-	bedtest.Check(u, err)
-	u.configMap("vcenter-ca", "ca.crt", string(ca))
-	u.workload("daemonset", "vsphere-cpi", fmt.Sprintf(upstreamVSpherePod, filepath.Dir(caFile), filepath.Base(caFile)), args...)
+
+	// vCenter and NSX have their CA files in one folder, and both can be the same bundle.
+	var folder, bundle string
+	var items []string
+	for _, match := range regexp.MustCompile(`caFile: "(.*)"`).FindAllStringSubmatch(config, -1) {
+		ca, err := os.ReadFile(match[1])
+		bedtest.Check(u, err)
+		folder, bundle = filepath.Dir(match[1]), bundle+string(ca)
+		items = append(items, fmt.Sprintf("{key: ca.crt, path: %q}", filepath.Base(match[1])))
+	}
+	u.configMap("vcenter-ca", "ca.crt", bundle)
+	u.workload("daemonset", "vsphere-cpi", fmt.Sprintf(upstreamVSpherePod, folder, strings.Join(items, ", ")), args...)
 }

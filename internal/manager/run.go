@@ -70,10 +70,8 @@ func (m *manager) run(ctx context.Context) error {
 		watching.Go(func() { stopOnNewFiles(ctx, stop, m.restartPaths, m.rehearseClient) })
 	}
 	o := m.tuning()
-	if o.Nodes, err = m.nodeReader(); err != nil {
-		return err
-	}
-	o.Reader, o.Cloud, o.Policy, o.WatchLoadBalancers = client, connection, setup.Policy, setup.WatchLoadBalancers
+	o.Reader, o.Nodes = client, client.nodes
+	o.Cloud, o.Policy, o.WatchLoadBalancers = connection, setup.Policy, setup.WatchLoadBalancers
 	if m.dryRun {
 		return controller.Run(ctx, o)
 	}

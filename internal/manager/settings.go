@@ -40,7 +40,7 @@ func (m *manager) setDefaults() {
 
 // resolve checks the whole command line and the cloud config, and reports all
 // mistakes at once. It returns a client with the manager's own identity.
-func (m *manager) resolve(ctx context.Context) (*settings.Setup, kubernetes.Interface, error) {
+func (m *manager) resolve(ctx context.Context) (*settings.Setup, *ownClient, error) {
 	shared := m.stock.KubeCloudShared
 	m.own.Stock = settings.Stock{
 		CloudProvider: shared.CloudProvider.Name, CloudConfig: shared.CloudProvider.CloudConfigFile,
@@ -107,20 +107,29 @@ func (m *manager) tuning() controller.Options {
 	return o
 }
 
-func (m *manager) client() (kubernetes.Interface, error) {
-	config, err := m.ownIdentity()
-	if err != nil {
-		return nil, err
-	}
-	return kubernetes.NewForConfig(config)
+// ownClient has the manager's own identity.
+type ownClient struct {
+	kubernetes.Interface
+	// nodes reads Nodes without their bulk.
+	nodes fleet.NodeReader
 }
 
-func (m *manager) nodeReader() (fleet.NodeReader, error) {
+func (m *manager) client() (*ownClient, error) {
 	config, err := m.ownIdentity()
 	if err != nil {
 		return nil, err
 	}
-	return fleet.NewNodeReader(config)
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	// With a limiter of its own, the reader would add to the rate of --kube-api-qps.
+	config.RateLimiter = client.CoreV1().RESTClient().GetRateLimiter()
+	nodes, err := fleet.NewNodeReader(config)
+	if err != nil {
+		return nil, err
+	}
+	return &ownClient{Interface: client, nodes: nodes}, nil
 }
 
 func (m *manager) ownIdentity() (*rest.Config, error) {

@@ -1,6 +1,7 @@
 package manager
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/spf13/pflag"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/cloud-provider/options"
 	"k8s.io/component-base/logs"
 
@@ -155,6 +157,21 @@ func TestTheClientIsLimitedOnlyOnRequest(t *testing.T) {
 		if readerQPS != want.qps {
 			t.Errorf("%q: the reader may make %v requests a second, want %v", line, readerQPS, want.qps)
 		}
+	}
+}
+
+func TestListsOfNodesShareTheLimitOfOtherReads(t *testing.T) {
+	_, client, err := parseWithCluster(t, "--kube-api-qps=0.0001 --kube-api-burst=1").resolve(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	client.CoreV1().RESTClient().GetRateLimiter().Accept()
+
+	// The limiter refuses at once when a request's turn is beyond its deadline.
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, err := client.nodes.List(ctx, metav1.ListOptions{}); err == nil || !strings.Contains(err.Error(), "rate limiter") {
+		t.Errorf("with the burst used up, a list of Nodes gives %v", err)
 	}
 }
 

@@ -4,58 +4,32 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"time"
 
 	"k8s.io/klog/v2"
 
 	"berth.internal/berth/internal/cloud"
-	"berth.internal/berth/internal/controller/pace"
 	"berth.internal/berth/internal/settings"
 	"berth.internal/berth/internal/version"
 )
 
-const (
-	// reloadPeriod is how often a cloud config that may change is read again.
-	reloadPeriod = 15 * time.Second
-	// settlePeriod is how long a new config must stay the same, since the first half of a
-	// file that is being written can be valid.
-	settlePeriod = 2 * time.Second
-)
-
 // stopOnChange ends the manager, for its pod to be restarted, once there is a new cloud
-// config that it could start with. One that it could not is tried again each period, since
-// what it lacks, such as a CA file, may come later.
+// config that it could start with.
 func (m *manager) stopOnChange(ctx context.Context, stop func(), running cloud.Source, secrets settings.SecretReader) {
-	var complaint string
-	previous := running.Data
-	for wait := reloadPeriod; pace.Sleep(ctx, time.Now().Add(wait)); {
-		wait = reloadPeriod
-		source, err := m.own.ReadSource(ctx, secrets)
-		settled := bytes.Equal(source.Data, previous)
-		previous = source.Data
-		switch {
-		case err != nil:
-		case bytes.Equal(source.Data, running.Data):
-			if complaint != "" {
-				klog.InfoS("The cloud config is again the one that berth runs with", "source", running.Name)
-			}
-			complaint = ""
-			continue
-		case !settled:
-			wait = settlePeriod
-			continue
-		default:
-			err = m.rehearse(source, running, secrets)
-		}
-		if err == nil {
-			klog.InfoS("The cloud config has changed, so berth stops in order to be restarted", "source", source.Name)
-			stop()
-			return
-		}
-		if err.Error() != complaint && ctx.Err() == nil {
-			complaint = err.Error()
+	config := watchedInput[cloud.Source]{
+		running:  running,
+		read:     func() (cloud.Source, error) { return m.own.ReadSource(ctx, secrets) },
+		equal:    func(a, b cloud.Source) bool { return bytes.Equal(a.Data, b.Data) },
+		rehearse: func(source cloud.Source) error { return m.rehearse(source, running, secrets) },
+		onUnusable: func(err error) {
 			klog.ErrorS(err, "The cloud config has changed, but is not usable. berth keeps the one it has", "source", running.Name)
-		}
+		},
+		onRestored: func() {
+			klog.InfoS("The cloud config is again the one that berth runs with", "source", running.Name)
+		},
+	}
+	if config.awaitChange(ctx) {
+		klog.InfoS("The cloud config has changed, so berth stops in order to be restarted", "source", running.Name)
+		stop()
 	}
 }
 

@@ -9,11 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/klog/v2"
-
-	"berth.internal/berth/internal/controller/pace"
 )
 
 // digests holds the hash of each file by its path. The files are credentials, so their text is not kept.
@@ -32,33 +29,21 @@ func stopOnNewFiles(ctx context.Context, stop func(), paths []string, rehearse f
 			optional = append(optional, path)
 		}
 	}
-	var complaint string
-	previous := running
-	for wait := reloadPeriod; pace.Sleep(ctx, time.Now().Add(wait)); {
-		wait = reloadPeriod
-		current, err := readDigests(paths, optional)
-		settled := maps.Equal(current, previous)
-		previous = current
-		switch {
-		case err != nil:
-		case maps.Equal(current, running):
-			complaint = ""
-			continue
-		case !settled:
-			wait = settlePeriod
-			continue
-		default:
-			err = rehearse()
-		}
-		if err == nil {
-			klog.InfoS("A file of --restart-on-change has changed, so berth stops in order to be restarted", "paths", paths)
-			stop()
-			return
-		}
-		if err.Error() != complaint {
-			complaint = err.Error()
+	files := watchedInput[digests]{
+		running:  running,
+		read:     func() (digests, error) { return readDigests(paths, optional) },
+		equal:    maps.Equal[digests, digests],
+		rehearse: func(digests) error { return rehearse() },
+		onUnusable: func(err error) {
 			klog.ErrorS(err, "The files of --restart-on-change have changed, but are not usable. berth keeps what it has")
-		}
+		},
+		onRestored: func() {
+			klog.InfoS("The files of --restart-on-change are again those that berth runs with", "paths", paths)
+		},
+	}
+	if files.awaitChange(ctx) {
+		klog.InfoS("A file of --restart-on-change has changed, so berth stops in order to be restarted", "paths", paths)
+		stop()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -132,10 +133,7 @@ func (o Options) contenders() []*contender {
 		if len(lines) > 1 {
 			peer.name = fmt.Sprint("peer ", i+1)
 		}
-		if o.Cloud == "gce" {
-			peer.flags = append(peer.flags, "--allow-untagged-cloud")
-		}
-		peer.flags = append(peer.flags, strings.Fields(line)...)
+		peer.flags = slices.Concat(peer.flags, testbed.UpstreamFlags(o.Cloud), strings.Fields(line))
 		all = append(all, peer)
 	}
 	return all

@@ -15,6 +15,15 @@ func (b *Berth) Confine(fence *Fence) {
 	b.Env = append(b.Env, fence.Env()...)
 }
 
+// UpstreamFlags returns the flags without which a cloud's upstream manager does not start on the simulator.
+func UpstreamFlags(cloud string) []string {
+	if cloud == "gce" {
+		// It otherwise stops for want of a cluster ID.
+		return []string{"--allow-untagged-cloud"}
+	}
+	return nil
+}
+
 // AzureConfigForUpstream changes the simulator's config so that upstream's manager stays on
 // loopback, and sets some more keys.
 func AzureConfigForUpstream(data []byte, more map[string]any) ([]byte, error) {

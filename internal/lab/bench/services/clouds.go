@@ -60,7 +60,6 @@ type platform struct {
 	raiseQuotas func(sim.Cloud)
 	// configure, when set, changes the simulator's config for both managers.
 	configure func([]byte) ([]byte, error)
-	peerFlags []string
 	// joining adds to the Node that joins.
 	joining []testbed.NodeOption
 
@@ -113,7 +112,7 @@ var platforms = map[string]platform{
 	"gce": {
 		// An instance group takes 2,000. The simulator spreads machines over three zones, so every Service can have all Nodes.
 		startCloud: gcesim.Start,
-		peerFlags:  []string{"--allow-untagged-cloud"}, joining: []testbed.NodeOption{withGCEZone},
+		joining:    []testbed.NodeOption{withGCEZone},
 		membership: []string{"addInstance"},
 		defaults:   defaults{parts: []string{Restart, Join, Burst}, services: 50, burst: 50, nodes: fewNodes},
 	},

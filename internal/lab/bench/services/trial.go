@@ -115,7 +115,7 @@ func (t *trial) start(c Contender, flags ...string) error {
 		}
 	}
 	if c.Name == peerName {
-		flags = slices.Concat(t.peerFlags, flags)
+		flags = slices.Concat(testbed.UpstreamFlags(kinds[t.kind].cloud), flags)
 	}
 	runner.Confine(t.fence)
 	t.manager, err = runner.Start(slices.Concat([]string{"--configure-cloud-routes=false"}, flags, c.Flags)...)

@@ -42,12 +42,16 @@ type rig struct {
 	nodes []string
 }
 
-// newRig starts a cluster with two Nodes, and no manager yet.
+var clusters = &bedtest.Pool{ServiceCIDRs: testbed.ServicesDualStack}
+
+func TestMain(m *testing.M) { bedtest.Main(m, clusters) }
+
+// newRig has a cluster with two Nodes, and no manager yet.
 func newRig(t *testing.T) *rig {
 	t.Parallel()
 	r := &rig{T: t, cloud: bedtest.Cloud(t, ec2sim.Start).(*ec2sim.Sim)}
 	r.cloud.AllowOnly(ec2sim.UpstreamPolicy())
-	r.cluster = bedtest.Cluster(t, testbed.Options{ServiceCIDRs: testbed.ServicesDualStack})
+	r.cluster = clusters.Cluster(t)
 	r.berth = bedtest.Berth(t, r.cluster, "aws", r.cloud)
 	for n := range 2 {
 		r.nodes = append(r.nodes, r.join(n, nil).ProviderID)

@@ -17,7 +17,7 @@ func newRealisticEC2Rig(t *testing.T) (*rig, *ec2sim.Sim) {
 	t.Parallel()
 	cloud := bedtest.Cloud(t, func(o sim.Options) (sim.Cloud, error) { return ec2sim.Start(sim.Options{Dir: o.Dir}) })
 	r := &rig{T: t, cloud: cloud}
-	r.cluster = bedtest.Cluster(t, testbed.Options{ServiceCIDRs: testbed.ServicesDualStack})
+	r.cluster = clusters.Cluster(t)
 	r.history = bedtest.History(t, r.cluster)
 	r.berth = bedtest.Berth(t, r.cluster, "aws", cloud)
 	return r, cloud.(*ec2sim.Sim)

@@ -204,7 +204,8 @@ func TestDiffDoesNotReadRefusedCredentialsAsNoRoutes(t *testing.T) {
 
 func TestManyNodesCostAzureFewTableWrites(t *testing.T) {
 	const nodes = 500
-	r := newRig(t, "azure")
+	// The slower the Nodes get their ranges, the more batches they fall into.
+	r := newLoneRig(t, "azure")
 	r.router().SetRouteQuota(nodes)
 	var ids []sim.Identity
 	for range nodes {

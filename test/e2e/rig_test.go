@@ -28,6 +28,10 @@ const (
 	fastLifecycle = "--node-monitor-period=500ms"
 )
 
+var clusters = &bedtest.Pool{ServiceCIDRs: testbed.ServicesDualStack}
+
+func TestMain(m *testing.M) { bedtest.Main(m, clusters) }
+
 // rig is one cluster on one simulated cloud.
 type rig struct {
 	*testing.T
@@ -40,10 +44,15 @@ type rig struct {
 
 func newRig(t *testing.T, cloud string) *rig {
 	t.Parallel()
+	return newLoneRig(t, cloud)
+}
+
+// newLoneRig is for a test that must not share the processors with the package's others.
+func newLoneRig(t *testing.T, cloud string) *rig {
 	start, err := sims.Named(cloud)
 	bedtest.Check(t, err)
 	r := &rig{T: t, cloud: bedtest.Cloud(t, start)}
-	r.cluster = bedtest.Cluster(t, testbed.Options{ServiceCIDRs: testbed.ServicesDualStack, Audit: true})
+	r.cluster = clusters.Cluster(t)
 	r.history, r.berth = bedtest.History(t, r.cluster), bedtest.Berth(t, r.cluster, cloud, r.cloud)
 	return r
 }

@@ -4,7 +4,6 @@
 package gcebalancers
 
 import (
-	"flag"
 	"fmt"
 	"net/netip"
 	"os"
@@ -84,22 +83,18 @@ func (s *snapshots) take(cloud *gcesim.Server) map[string]string {
 	return s.resources
 }
 
-// TestMain runs more tests at once than there are cores, since they mostly wait for berth's timers.
-func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+var clusters = &bedtest.Pool{}
 
-// newRig starts a cluster with two Nodes, and no manager yet.
+func TestMain(m *testing.M) { bedtest.Main(m, clusters) }
+
+// newRig has a cluster with two Nodes, and no manager yet.
 func newRig(t *testing.T, prepare ...func(*gcesim.Server)) *rig {
 	t.Parallel()
 	r := &rig{T: t, cloud: bedtest.Cloud(t, gcesim.Start).(*gcesim.Server), snapshots: &snapshots{}}
 	for _, step := range prepare {
 		step(r.cloud)
 	}
-	r.cluster = bedtest.Cluster(t, testbed.Options{})
+	r.cluster = clusters.Cluster(t)
 	r.berth = bedtest.Berth(t, r.cluster, "gce", r.cloud)
 	r.config = string(r.cloud.Config())
 	for n := range 2 {

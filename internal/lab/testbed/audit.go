@@ -16,7 +16,10 @@ const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
 rules:
 - level: None
-  users: [` + AdminUser + `, "system:apiserver"]
+  users: ["system:apiserver"]
+- level: None
+  users: [` + AdminUser + `]
+  verbs: [get, list, watch]
 - level: Metadata
 `
 
@@ -41,6 +44,12 @@ func (r Request) Succeeded() bool { return r.Code/100 == 2 }
 // their arrival. It waits for the replies to writes that are under way, so a write
 // whose effect has been seen is always there. It needs Options.Audit.
 func (c *Cluster) Requests(ctx context.Context) ([]Request, error) {
+	requests, err := c.allRequests(ctx)
+	return slices.DeleteFunc(requests, func(r Request) bool { return r.User == AdminUser }), err
+}
+
+// allRequests is Requests with the administrator's writes.
+func (c *Cluster) allRequests(ctx context.Context) ([]Request, error) {
 	if !c.options.Audit {
 		return nil, errors.New("requests are recorded only with Options.Audit")
 	}
@@ -123,6 +132,10 @@ func (l *auditLog) add(e auditEvent) {
 		l.open = map[string]int{}
 	}
 	i, known := l.open[e.AuditID]
+	if !known && e.Stage != "RequestReceived" {
+		// It ends a request that was forgotten, such as the watch of a process that is gone.
+		return
+	}
 	if !known {
 		i = len(l.requests)
 		l.requests = append(l.requests, Request{})
@@ -144,6 +157,16 @@ func (l *auditLog) serverDied(path string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.open = nil
+}
+
+// forget drops the requests so far.
+func (l *auditLog) forget(path string) error {
+	_, _, err := l.read(path)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests = nil
+	l.open = nil
+	return err
 }
 
 func readFrom(path string, offset int64) ([]byte, error) {

@@ -58,6 +58,8 @@ type Cluster struct {
 	etcdURL         string
 	port            int
 	audit           auditLog
+	// ownFiles is what Dir held after the start.
+	ownFiles []os.DirEntry
 
 	mu       sync.Mutex
 	children []*Process
@@ -86,12 +88,17 @@ func (c *Cluster) start(ctx context.Context) error {
 	if err := retryStart(func() error { return c.startEtcd(ctx) }); err != nil {
 		return err
 	}
-	return retryStart(func() error {
+	err := retryStart(func() error {
 		if err := c.choosePort(); err != nil {
 			return err
 		}
 		return c.StartAPIServer(ctx)
 	})
+	if err != nil {
+		return err
+	}
+	c.ownFiles, err = os.ReadDir(c.Dir)
+	return err
 }
 
 // Stop kills the cluster and every process started through it, and removes Dir.

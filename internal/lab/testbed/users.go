@@ -15,7 +15,7 @@ import (
 
 // Users that the testbed makes, both with every permission.
 const (
-	// AdminUser is Cluster.Client's. The audit log leaves it out.
+	// AdminUser is Cluster.Client's. Cluster.Requests leaves it out.
 	AdminUser = "admin"
 	// BerthUser is the one that Berth runs as unless it is given another.
 	BerthUser = "berth"

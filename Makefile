@@ -16,7 +16,6 @@ CLOUD ?= aws
 BENCHFLAGS ?=
 
 CLOUDS := aws azure gce vsphere
-TAGS := moto,kubelet,scheduler,ship
 SERVERS := etcd kube-apiserver
 BERTH := $(CURDIR)/bin/berth
 
@@ -49,8 +48,9 @@ bench: build ## Measure berth against the API server's own speed (BENCHFLAGS=...
 
 test test-moto test-kubelet test-scheduler test-ship soak: export BERTH_BINARY := $(BERTH)
 
+# Packages start in the order given. The soak is the longest, and would otherwise run last and alone.
 test: build ## Run the tests that need only etcd and kube-apiserver
-	$(call with,$(SERVERS)) $(GOTEST) ./...
+	$(call with,$(SERVERS)) $(GOTEST) ./test/soak ./...
 
 test-moto: build ## Test against moto, an independent EC2 and ELB
 	$(call with,$(SERVERS) moto_server) $(GOTEST) -tags=$(SMALL),moto -run=Moto $$(git grep --untracked -l '^//go:build moto' -- '*.go' | sed 's|^|./|; s|/[^/]*$$||' | sort -u)
@@ -89,8 +89,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 
 # Cached findings name their files in full, so a cache that checkouts share gives false ones.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-lint: ## Run go vet and golangci-lint on all code, under every build tag
-	go vet -tags=$(SMALL),$(TAGS) ./...
+lint: ## Run golangci-lint, with all of go vet's checks, on all code and under every build tag
 	$(call with,golangci-lint) golangci-lint run ./...
 
 -include hack/ship.mk

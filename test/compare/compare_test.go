@@ -12,6 +12,8 @@ import (
 	"berth.internal/berth/internal/lab/testbed/bedtest"
 )
 
+func TestMain(m *testing.M) { bedtest.Main(m) }
+
 func forEachScenario(t *testing.T, test func(*testing.T, string, compare.Scenario, compare.Record)) {
 	for _, cloud := range sims.Names() {
 		for _, scenario := range compare.Scenarios(cloud) {

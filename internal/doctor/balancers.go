@@ -32,14 +32,14 @@ func (e *exam) balancers() {
 			continue
 		}
 		unserved, hasBalancer := plan.UnservedLoadBalancer(s)
-		seemsUnserved := hasBalancer && serviceplan.WantsBalancer(s) && hasBerth && !hasOthers && !berthServes
+		if mayServe {
+			unserved.Message += " That is not so if its cloud config has NSX-T's load balancers, which only its status would show."
+		}
 		switch {
-		case seemsUnserved && !mayServe:
+		case hasBalancer && serviceplan.WantsBalancer(s) && hasBerth && !hasOthers && !berthServes:
 			e.report(unserved.Code, "", unserved.Message, unserved.Fix)
 		case !hasAddress(s):
 			e.addressless(s, berthServes)
-		case seemsUnserved:
-			e.cannot(unknownNSX)
 		}
 	}
 }

@@ -26,7 +26,7 @@ func TestWhoServesServicesOnVSphere(t *testing.T) {
 	}{
 		"berth with NSX-T":              {isKnown: true},
 		"berth without it":              {[]func(*scene){withoutNSX}, []finding.Code{finding.LoadBalancerUnserved}, true},
-		"no status to tell by":          {[]func(*scene){withoutStatus}, nil, false},
+		"no status to tell by":          {[]func(*scene){withoutStatus}, []finding.Code{finding.LoadBalancerUnserved}, true},
 		"no status, and turned off":     {[]func(*scene){withoutStatus, turnOff}, []finding.Code{finding.LoadBalancerUnserved}, true},
 		"upstream beside, with NSX-T":   {[]func(*scene){upstream}, []finding.Code{finding.SecondWriter}, true},
 		"upstream beside, and no NSX-T": {[]func(*scene){withoutNSX, upstream}, nil, true},

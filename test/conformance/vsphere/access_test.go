@@ -6,6 +6,7 @@ import (
 
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/cloud/vsphere"
+	"berth.internal/berth/internal/cloud/vsphere/nsx"
 	"berth.internal/berth/internal/cloud/vsphere/session"
 	"berth.internal/berth/internal/lab/conformance"
 	"berth.internal/berth/internal/lab/sim"
@@ -14,6 +15,7 @@ import (
 
 func TestEveryOperationHasAGrant(t *testing.T) {
 	conformance.Granted(t, vsphere.Driver, session.Operations)
+	conformance.Granted(t, vsphere.Driver, nsx.Operations)
 	for _, operation := range session.Operations {
 		if operation.Writes {
 			t.Errorf("%s writes, but berth asks only for the Read-only role", operation.Name)

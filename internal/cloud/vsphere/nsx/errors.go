@@ -156,7 +156,7 @@ func (r *refusal) explain(request call.Request) (failure cloud.Failure, cause, f
 	case r.has(codeLicence):
 		return cloud.Forbidden, refused, licenceFix
 	case r.status == http.StatusForbidden:
-		return cloud.Forbidden, "NSX denied the manager's user " + request.Name, "Give the user a role in NSX that may " + request.Permission
+		return cloud.Forbidden, "NSX denied the manager's user " + request.Name, "Give the user a role in NSX with " + request.Permission
 	case r.has(inUseCodes...):
 		return cloud.InUse, refused, inUseFix
 	case r.has(quotaCodes...):

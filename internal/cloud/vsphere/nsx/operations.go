@@ -26,27 +26,27 @@ type Kind struct{ List, Get, Write, Delete *call.Operation }
 
 // The kinds of object.
 var (
-	Gateways       = readOnly("Tier1", "tier-1s")
-	StaticRoutes   = writable("StaticRoute", "static-routes")
-	IPPools        = readOnly("IpPool", "ip-pools")
-	Allocations    = writable("IpAllocation", "ip-allocations")
-	Services       = writable("LBService", "lb-services")
-	VirtualServers = writable("LBVirtualServer", "lb-virtual-servers")
-	Pools          = writable("LBPool", "lb-pools")
-	Monitors       = writable("LBMonitorProfile", "lb-monitor-profiles")
-	Profiles       = readOnly("LBAppProfile", "lb-app-profiles")
-	PoolStatus     = Kind{Get: read("GetLBPoolStatus", "lb-pools")}
+	Gateways       = readOnly("Tier1", gatewayFeature)
+	StaticRoutes   = writable("StaticRoute", gatewayFeature)
+	IPPools        = readOnly("IpPool", addressFeature)
+	Allocations    = writable("IpAllocation", addressFeature)
+	Services       = writable("LBService", balancerFeature)
+	VirtualServers = writable("LBVirtualServer", balancerFeature)
+	Pools          = writable("LBPool", balancerFeature)
+	Monitors       = writable("LBMonitorProfile", balancerFeature)
+	Profiles       = readOnly("LBAppProfile", balancerFeature)
+	PoolStatus     = Kind{Get: read("GetLBPoolStatus", statisticsFeature)}
 	// RealizedEntities is what Realization reads.
-	RealizedEntities = Kind{List: read("ListRealizedEntities", "realized-entities")}
+	RealizedEntities = Kind{List: read("ListRealizedEntities", realizationFeature)}
 )
 
 // getAccessToken is not repeated, as no login is.
 var getAccessToken = &call.Operation{Service: vmcService, Name: "GetVMCAccessToken", Scope: inNSX}
 
-// Operations lists every request that the package can make.
-var Operations = append(operationsOf(
+// Operations lists every request that needs a permission.
+var Operations = operationsOf(
 	Gateways, StaticRoutes, IPPools, Allocations, Services, VirtualServers, Pools, Monitors, Profiles, PoolStatus, RealizedEntities,
-), getAccessToken)
+)
 
 func operationsOf(kinds ...Kind) []*call.Operation {
 	var all []*call.Operation
@@ -56,29 +56,29 @@ func operationsOf(kinds ...Kind) []*call.Operation {
 	return slices.DeleteFunc(all, func(operation *call.Operation) bool { return operation == nil })
 }
 
-// readOnly takes the object's name in metrics, and that of its collection in paths.
-func readOnly(name, collection string) Kind {
-	return Kind{List: read("List"+name+"s", collection), Get: read("Get"+name, collection)}
+// readOnly takes the object's name in metrics, and the feature by which a role allows it.
+func readOnly(name, feature string) Kind {
+	return Kind{List: read("List"+name+"s", feature), Get: read("Get"+name, feature)}
 }
 
-func writable(name, collection string) Kind {
-	kind := readOnly(name, collection)
-	kind.Write = write("Write"+name, collection)
-	kind.Delete = write("Delete"+name, collection)
+func writable(name, feature string) Kind {
+	kind := readOnly(name, feature)
+	kind.Write = write("Write"+name, feature)
+	kind.Delete = write("Delete"+name, feature)
 	return kind
 }
 
-func read(name, collection string) *call.Operation {
+func read(name, feature string) *call.Operation {
 	return &call.Operation{
 		Service: policyService, Name: name, Scope: inNSX, Bucket: perUser,
-		Permission: "read " + collection, Repeat: call.Safe,
+		Permission: feature + ":" + Read, Repeat: call.Safe,
 	}
 }
 
 // write may be repeated: the caller chooses each object's ID, so a second request makes no second object.
-func write(name, collection string) *call.Operation {
+func write(name, feature string) *call.Operation {
 	return &call.Operation{
 		Service: policyService, Name: name, Scope: inNSX, Bucket: perUser,
-		Permission: "write " + collection, Writes: true, Repeat: call.Safe,
+		Permission: feature + ":" + CRUD, Writes: true, Repeat: call.Safe,
 	}
 }

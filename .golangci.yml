@@ -14,9 +14,6 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
-    govet:
-      # With these it has every check of go vet, which would analyse all dependencies a second time.
-      enable: [hostport, waitgroup]
     errcheck:
       exclude-functions:
         - fmt.Fprint

@@ -16,6 +16,7 @@ CLOUD ?= aws
 BENCHFLAGS ?=
 
 CLOUDS := aws azure gce vsphere
+TAGS := moto,kubelet,scheduler,ship
 SERVERS := etcd kube-apiserver
 BERTH := $(CURDIR)/bin/berth
 
@@ -89,7 +90,8 @@ fuzz: ## Run each fuzz target for FUZZTIME
 
 # Cached findings name their files in full, so a cache that checkouts share gives false ones.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
-lint: ## Run golangci-lint, with all of go vet's checks, on all code and under every build tag
+lint: ## Run go vet and golangci-lint on all code, under every build tag
+	go vet -tags=$(SMALL),$(TAGS) ./...
 	$(call with,golangci-lint) golangci-lint run ./...
 
 -include hack/ship.mk

@@ -4,10 +4,8 @@ package nsxbalancers
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -31,13 +29,7 @@ const (
 	pools    = "/infra/lb-pools/"
 )
 
-// TestMain runs more tests at once than there are cores, since they mostly wait for berth's timers.
-func TestMain(m *testing.M) {
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+func TestMain(m *testing.M) { bedtest.Main(m) }
 
 // rig is a cluster of two Nodes.
 type rig struct {

@@ -6,9 +6,9 @@ import "context"
 // planner's decision. Its methods are safe for concurrent use, and its errors are *Error.
 type Balancers interface {
 	// Survey reads what all Services share, whole or not at all, in a number of calls that
-	// follows pages. It writes nothing. nodes is about how many members a pool may have, by which
-	// a cloud can keep its pages small.
-	Survey(ctx context.Context, nodes int) (Site, error)
+	// follows pages. It writes nothing. nodes are those that pools may have. By them a cloud can
+	// keep its pages small, and tell this cluster's pools from another's.
+	Survey(ctx context.Context, nodes []Backend) (Site, error)
 
 	// Read returns the parts that are a Service's alone, under every name that it could have
 	// had, whatever its annotations say today. It makes no call for a Service that has none.

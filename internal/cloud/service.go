@@ -34,6 +34,8 @@ type Service struct {
 	HasFinalizer bool
 	// IsNew is true for a Service that asks for a balancer, and has neither the finalizer nor an address.
 	IsNew bool
+	// IsOver is true for one that is being deleted, or asks for no balancer any more.
+	IsOver bool
 }
 
 // Port is one port of a Service. NodePort is zero if none was allocated.

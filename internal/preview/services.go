@@ -74,7 +74,11 @@ func withNodePorts(service *v1.Service) *v1.Service {
 
 // planInCloud leaves a Service that cannot be read with the plan of its spec alone.
 func (p *previewer) planInCloud(ctx context.Context, all, wanted []*subject) {
-	site, err := p.Cloud.Balancers.Survey(ctx, len(p.Input.Nodes))
+	var nodes []cloud.Backend
+	for _, node := range p.Input.Nodes {
+		nodes = append(nodes, serviceplan.BackendOf(node))
+	}
+	site, err := p.Cloud.Balancers.Survey(ctx, nodes)
 	if err != nil && len(wanted) == 0 && !p.isRefused {
 		// A cluster with no such Service may well have a role that leaves load balancers out.
 		p.Notes = append(p.Notes, "Could not look for load balancers that have no Service: "+cloud.AsError(err).Cause+".")

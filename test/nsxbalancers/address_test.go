@@ -27,8 +27,9 @@ func inClass(name string) testbed.ServiceOption {
 func TestAddresses(t *testing.T) {
 	r := newRig(t)
 	r.nsx.AddIPPool("tiny", "tiny", netip.MustParsePrefix("192.0.2.8/32"))
+	r.nsx.AddIPPool("six", "six", netip.MustParsePrefix("2001:db8::/120"))
 	var err error
-	r.berth.CloudConfig, err = r.cluster.WriteFile("classes", append(r.cloud.Config(), "  tiny:\n    ipPoolId: tiny\n"...))
+	r.berth.CloudConfig, err = r.cluster.WriteFile("classes", append(r.cloud.Config(), "  tiny:\n    ipPoolId: tiny\n  six:\n    ipPoolId: six\n"...))
 	r.check(err)
 	// held has the state of some Services' virtual servers, by UID.
 	var held sync.Map
@@ -82,6 +83,29 @@ func TestAddresses(t *testing.T) {
 			if address := r.nsx.Get(b.only(ipPools))["allocation_ip"]; address != b.address {
 				r.Errorf("the allocation has %v, and the Service %s", address, b.address)
 			}
+		},
+		"a lost balancer gets its address or none": func(r *rig) {
+			b := r.serve("lost", pinnedTo("198.18.3.5"))
+			// A refused edit keeps berth from repairing anything meanwhile.
+			b.edit(pinnedTo(""), inClass("none"))
+			b.awaitProblem(finding.AnnotationInvalid, "no class")
+			r.check(r.nsx.Delete(b.only(servers)))
+			r.check(r.nsx.Delete(b.only(ipPools)))
+			r.check(r.nsx.Put(ipPools+nsxsim.DefaultPoolID+"/ip-allocations/theirs", map[string]any{"allocation_ip": b.address}))
+			b.edit(inClass(""))
+			b.awaitProblem(finding.LoadBalancerFailed, `"ingress":null`)
+			if address := testbed.Address(b.get()); address != b.address {
+				r.Errorf("the address has changed to %q", address)
+			}
+			b.setStatus("null")
+			b.address = ""
+			b.awaitServing().only(ipPools)
+		},
+		"an address of the wrong family is given back": func(r *rig) {
+			b := r.create("family", inClass("six"))
+			b.awaitProblem(finding.LoadBalancerUnsupported, "IPv6")
+			b.edit(inClass(""))
+			b.awaitServing().only(ipPools)
 		},
 		"no address before the virtual server is realised": func(r *rig) {
 			b := createHeld(r, "late", nsxsim.Unrealized)

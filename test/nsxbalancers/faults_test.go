@@ -121,14 +121,14 @@ func TestOthersObjectsStay(t *testing.T) {
 	}
 }
 
-// TestTwoClustersOfOneName shows that there is no sweep, which under upstream deletes the other
-// cluster's balancers, and one that is made between its list of Services and its list of objects.
+// TestTwoClustersOfOneName has each manager find balancers for which it knows no Service. Upstream's sweep
+// deletes those, whether they are another cluster's or newer than its list of Services.
 func TestTwoClustersOfOneName(t *testing.T) {
 	first := newRig(t)
 	second := newCluster(t, first.cloud, 10)
-	first.start()
+	manager := first.start()
 	web := first.serve("web")
-	manager := second.start()
+	second.start()
 	own := second.serve("own")
 
 	namesake := second.create("web")
@@ -138,14 +138,24 @@ func TestTwoClustersOfOneName(t *testing.T) {
 	}
 	namesake.delete()
 
-	first.awaitCalls("lb-pools.list", 4)
 	late := first.serve("late")
+	first.awaitCalls("lb-pools.list", 6)
 	result := second.run("explain")
 	if report := result.Stdout; !strings.Contains(report, "cluster:kubernetes:default/web") || strings.Contains(report, "cluster:kubernetes:default/own") {
 		t.Errorf("want the other cluster's balancers as orphans, got:\n%s%s", report, result.Stderr)
 	}
 	own.delete()
-	manager.Kill()
 	first.check(web.serves())
 	first.check(late.serves())
+
+	// The second cluster replaces the first, and its Service takes the balancer over as the finding says.
+	manager.Kill()
+	heir := second.create("web")
+	heir.awaitProblem(finding.LoadBalancerFailed, `{"ip":"`+web.address+`"}`)
+	heir.address = web.address
+	heir.setStatus(`[{"ip":"` + web.address + `"}]`)
+	heir.awaitServing()
+	if made := heir.paths("/"); len(made) > 0 {
+		t.Errorf("the takeover has made %q", made)
+	}
 }

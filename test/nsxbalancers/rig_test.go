@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"berth.internal/berth/internal/finding"
 	"berth.internal/berth/internal/lab/sim"
@@ -169,6 +171,14 @@ func (b *balancer) get() *v1.Service {
 func (b *balancer) edit(options ...testbed.ServiceOption) {
 	b.Helper()
 	bedtest.EditService(b.T, b.cluster, b.name, options...)
+}
+
+// setStatus replaces the Service's addresses, as berth's findings advise.
+func (b *balancer) setStatus(ingress string) {
+	b.Helper()
+	patch := []byte(`{"status":{"loadBalancer":{"ingress":` + ingress + `}}}`)
+	_, err := b.cluster.Client.CoreV1().Services(metav1.NamespaceDefault).Patch(b.Context(), b.name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	b.check(err)
 }
 
 // paths returns those of the Service's objects under a prefix.

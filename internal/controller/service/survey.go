@@ -92,7 +92,11 @@ func (c *Controller) takeSurvey(ctx context.Context, s *survey) {
 	var controls sync.WaitGroup
 	controls.Go(func() { s.sight = LookAtNodes(ctx, c.options.Cloud, c.readyNodes()) })
 	candidates, _ := c.currentCandidates()
-	s.site, s.err = c.options.Cloud.Balancers.Survey(ctx, len(candidates))
+	nodes := make([]cloud.Backend, len(candidates))
+	for i, candidate := range candidates {
+		nodes[i] = candidate.Backend
+	}
+	s.site, s.err = c.options.Cloud.Balancers.Survey(ctx, nodes)
 	controls.Wait()
 	if s.err != nil {
 		return

@@ -66,7 +66,7 @@ func (b *Balancers) enter(ctx context.Context, request string) error {
 }
 
 // Survey implements cloud.Balancers.
-func (b *Balancers) Survey(ctx context.Context, _ int) (cloud.Site, error) {
+func (b *Balancers) Survey(ctx context.Context, _ []cloud.Backend) (cloud.Site, error) {
 	if err := b.enter(ctx, "survey"); err != nil {
 		return nil, err
 	}

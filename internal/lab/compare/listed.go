@@ -44,7 +44,7 @@ const (
 	pinnedIsFixed   = "One that serves on another address keeps that, and gets `LoadBalancerImmutable`"
 	rangesRefused   = "A new Service with source ranges is refused"
 	classIsFixed    = "Changing a Service's class to one with another IP pool is `LoadBalancerImmutable`, and the address stays"
-	namesakeRefused = "A new Service does not take over a load balancer that already has its name"
+	namesakeRefused = "A new Service does not take over a load balancer of its name that serves another cluster"
 )
 
 // AllListed holds every such difference. A test checks the quotations.

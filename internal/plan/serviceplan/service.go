@@ -54,6 +54,7 @@ func Spec(service *v1.Service) cloud.Service {
 		Ingress:     Ingress(service),
 	}
 	spec.SourcesInSpec = len(service.Spec.LoadBalancerSourceRanges) > 0
+	spec.IsOver = !WantsBalancer(service)
 	spec.HasFinalizer = HasFinalizer(service)
 	spec.IsNew = WantsBalancer(service) && !spec.HasFinalizer && len(spec.Ingress) == 0
 	for _, port := range service.Spec.Ports {

@@ -95,7 +95,7 @@ func (w *world) loseAll() { w.cloud = bubble.Balancers{} }
 func (w *world) facts() Facts {
 	facts := w.Facts
 	facts.Rules = bubble.Rules{}
-	facts.Site, _ = w.cloud.Survey(w.Context(), 0)
+	facts.Site, _ = w.cloud.Survey(w.Context(), nil)
 	facts.Own = w.cloud.Parts(string(w.service.UID))
 	facts.Shared = facts.Site.Shared(Spec(w.service), facts.Own)
 	return facts

@@ -26,7 +26,7 @@ const (
 
 // Survey implements cloud.Balancers. Elastic Load Balancing has no filters, and one unknown name
 // fails a request that names several, so all of the region's balancers are listed.
-func (c *Client) Survey(ctx context.Context, _ int) (cloud.Site, error) {
+func (c *Client) Survey(ctx context.Context, _ []cloud.Backend) (cloud.Site, error) {
 	survey := model.Survey{Config: c.config.Balancers, ClusterName: c.clusterName}
 	var err error
 	if survey.Cluster, err = c.session.Cluster(ctx); err != nil {

@@ -81,7 +81,7 @@ func (m members) Blank(part cloud.Part, poolID string) cloud.Part {
 }
 
 // Survey implements cloud.Balancers.
-func (c *Client) Survey(ctx context.Context, _ int) (cloud.Site, error) {
+func (c *Client) Survey(ctx context.Context, _ []cloud.Backend) (cloud.Site, error) {
 	var resources model.Resources
 	s := &site{}
 	var reads errgroup.Group

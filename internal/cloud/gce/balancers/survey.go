@@ -34,12 +34,12 @@ type surveyor struct {
 }
 
 // Survey implements cloud.Balancers.
-func (c *Client) Survey(ctx context.Context, nodes int) (cloud.Site, error) {
+func (c *Client) Survey(ctx context.Context, nodes []cloud.Backend) (cloud.Site, error) {
 	here, err := c.locate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &surveyor{scoped: here, nodes: nodes, site: &model.Site{
+	s := &surveyor{scoped: here, nodes: len(nodes), site: &model.Site{
 		Config:      c.config,
 		Location:    here.Location,
 		FreshID:     c.freshID,

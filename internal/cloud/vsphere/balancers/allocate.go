@@ -9,22 +9,22 @@ import (
 )
 
 // allocate brings a Service's allocation to the point at which it has an address.
-func (c *client) allocate(ctx context.Context, change cloud.Change) cloud.Result {
+func (c *client) allocate(ctx context.Context, change cloud.Change) (cloud.Part, error) {
 	isMissing := change.Action == cloud.Create || model.IsReleased(change.Old)
-	result, isRefused := c.takeAddress(ctx, change.Part, isMissing)
-	if other, hasOther := model.AnyAddress(change.Part); isRefused && hasOther {
-		result, _ = c.takeAddress(ctx, other, true)
+	allocated, err := c.takeAddress(ctx, change.Part, isMissing)
+	if fix := model.FixOf(change.Part); err != nil && fix != "" && cloud.AsError(err).Failure.IsRejection() {
+		refusal := *cloud.AsError(err)
+		refusal.Fix = fix
+		return allocated, &refusal
 	}
-	return result
+	return allocated, err
 }
 
-// takeAddress also reports whether NSX has refused the address for certain, and nothing is left of the try.
-func (c *client) takeAddress(ctx context.Context, wanted cloud.Part, isMissing bool) (result cloud.Result, isRefused bool) {
+func (c *client) takeAddress(ctx context.Context, wanted cloud.Part, isMissing bool) (cloud.Part, error) {
 	path := model.PathOf(wanted)
 	if isMissing {
 		if err := c.nsx.Patch(ctx, nsx.Allocations, path, c.cluster.Body(wanted)); err != nil {
-			failure := cloud.AsError(err).Failure
-			return cloud.Result{Err: err}, failure.IsRejection() && failure != cloud.Conflict
+			return wanted, err
 		}
 	}
 	realization, err := c.awaitRealization(ctx, wanted)
@@ -32,15 +32,15 @@ func (c *client) takeAddress(ctx context.Context, wanted cloud.Part, isMissing b
 	// new one. One that clients may be using is never given up, whatever its state.
 	holdsNothing := isMissing || !model.IsInUse(wanted)
 	if realization.State == nsx.Failed && holdsNothing {
-		isDeleted := c.nsx.Delete(ctx, nsx.Allocations, path) == nil
-		return cloud.Result{Err: err}, isDeleted
+		// If this fails, the next try finds the allocation, and comes here again.
+		_ = c.nsx.Delete(ctx, nsx.Allocations, path)
 	}
 	if err != nil {
-		return cloud.Result{Err: err}, false
+		return wanted, err
 	}
 	allocated, hasAddress := model.Allocated(wanted, realization)
 	if !hasAddress {
-		return cloud.Result{Err: errUnrealized}, false
+		return wanted, errUnrealized
 	}
-	return cloud.Result{Parts: []cloud.Part{allocated}}, false
+	return allocated, nil
 }

@@ -36,10 +36,12 @@ func (c *client) apply(ctx context.Context, change cloud.Change) cloud.Result {
 		return cloud.Result{Err: c.delete(ctx, change.Part)}
 	case change.Action == cloud.AddMembers, change.Action == cloud.RemoveMembers:
 		return cloud.Result{Err: c.changeMembers(ctx, change)}
-	case change.Part.Key.Kind == model.KindAllocation:
-		return c.allocate(ctx, change)
 	}
-	part, err := c.write(ctx, change)
+	write := c.write
+	if change.Part.Key.Kind == model.KindAllocation {
+		write = c.allocate
+	}
+	part, err := write(ctx, change)
 	if err != nil {
 		return cloud.Result{Err: err}
 	}
@@ -125,8 +127,9 @@ func (c *client) awaitRealization(ctx context.Context, part cloud.Part) (nsx.Rea
 }
 
 var realizationFixes = map[string]string{
-	model.KindAllocation: "see that the IP pool has a free address, and that an address that is asked for is one of those",
-	model.KindServer:     "see its alarms in NSX, and that the gateway is active-standby on an edge cluster with room for a load balancer of this size",
+	model.KindAllocation: "see that the IP pool has a free address, and that an address that is asked for is one of those. " +
+		"If the allocation stays in error, delete it in NSX",
+	model.KindServer: "see its alarms in NSX, and that the gateway is active-standby on an edge cluster with room for a load balancer of this size",
 }
 
 // errUnrealized is of a class that is reported only once it has lasted.

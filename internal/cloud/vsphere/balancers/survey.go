@@ -21,7 +21,7 @@ const (
 )
 
 // Survey implements cloud.Balancers. NSX lists by no tag, so it reads the whole manager's objects.
-func (c *client) Survey(ctx context.Context, nodes int) (cloud.Site, error) {
+func (c *client) Survey(ctx context.Context, nodes []cloud.Backend) (cloud.Site, error) {
 	var objects model.Objects
 	var lists errgroup.Group
 	lists.SetLimit(width)
@@ -31,7 +31,7 @@ func (c *client) Survey(ctx context.Context, nodes int) (cloud.Site, error) {
 	lists.Go(listInto(ctx, c.nsx, nsx.VirtualServers, model.ServersPath, &objects.Servers))
 	lists.Go(listInto(ctx, c.nsx, nsx.Monitors, model.MonitorsPath, &objects.Monitors))
 	lists.Go(func() (err error) {
-		objects.Pools, err = c.listPools(ctx, nodes)
+		objects.Pools, err = c.listPools(ctx, len(nodes))
 		return err
 	})
 	if err := lists.Wait(); err != nil {
@@ -43,7 +43,7 @@ func (c *client) Survey(ctx context.Context, nodes int) (cloud.Site, error) {
 		return nil, err
 	}
 
-	site := model.NewSite(c.cluster, objects)
+	site := model.NewSite(c.cluster, objects, nodes)
 	// The Nodes' instances vouch for vCenter's credentials, and say nothing of NSX's. On the wrong
 	// manager every balancer would seem gone, and a deleted Service would leave its own behind.
 	if !site.ShowsCluster() {
@@ -104,6 +104,11 @@ func (c *client) listAllocations(ctx context.Context, objects model.Objects) ([]
 	for i, pool := range toRead {
 		lists.Go(func() (err error) {
 			found[i], err = c.allocationsIn(ctx, pool.ID)
+			// Someone else's pool may have gone since it was listed, or be closed to this user.
+			isOutOfReach := nsx.IsNotFound(err) || call.Failed(err, cloud.Forbidden)
+			if isOutOfReach && !slices.Contains(inUse, pool.ID) {
+				return nil
+			}
 			return err
 		})
 	}

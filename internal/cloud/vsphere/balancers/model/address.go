@@ -21,6 +21,8 @@ func addressOf(allocation Allocation, realization nsx.Realization) string {
 
 func setAddress(allocation *cloud.Part, address, state string) {
 	allocation.Fields = map[string]string{fieldAddress: address, fieldIPPool: allocation.Args[argIPPool], fieldState: state}
+	// An allocation that is in use is always the wanted one, so any other may go.
+	allocation.Replaceable = true
 	if address != "" {
 		allocation.Ingress = []string{address}
 	}
@@ -70,10 +72,15 @@ func (s *Site) withAllocationFor(service cloud.Service, servers, allocations []c
 	}
 	// One whose address NSX does not show just now is likely to be the one, and must not pass for a leftover.
 	for i, part := range allocations {
-		if part.Fields[fieldState] == stateUnrealized && part.Fields[fieldAddress] == "" && part.Args[argIPPool] == ipPool {
-			setAddress(&allocations[i], address, stateRealized)
-			return allocations
+		if part.Fields[fieldAddress] != "" || part.Args[argIPPool] != ipPool {
+			continue
 		}
+		state := stateRealized
+		if part.Fields[fieldState] == stateFailed {
+			state = stateFailed
+		}
+		setAddress(&allocations[i], address, state)
+		return allocations
 	}
 	// The pool may now give the address to someone else, so it has to be taken again.
 	released := allocationPart(ipPool, derivedID(service, address))
@@ -135,39 +142,66 @@ func (s *Site) wantAllocation(service cloud.Service, have []cloud.Part) (wanted 
 	wanted = cloud.Part{Key: existing.Key, Role: cloud.RoleBalancer, Args: maps.Clone(existing.Args)}
 	wanted.Args[argAddress] = address
 	wanted.Fields = map[string]string{fieldState: stateRealized}
-	wanted.Fixed = []string{fieldAddress, fieldIPPool}
-	if len(ofKind(have, KindServer)) > 0 {
+	wanted.Fixed = []string{fieldAddress}
+	if len(service.Ingress) > 0 || len(ofKind(have, KindServer)) > 0 {
 		wanted.Args[argInUse] = "true"
 	}
 	if pinned := pinnedIP(service); pinned != "" {
 		wanted.Fields[fieldAddress] = pinned
 	}
-	// A class that the config gives another pool leaves its Services where they are. A Service that
-	// asks for another class may mean to leave a public pool, and has to hear that it has not.
-	if class := classOf(service, have); class != className(service) {
-		wanted.Fields[fieldIPPool], objections = s.ipPoolFor(service)
+	return wanted, address, s.objectToClass(service, existing, classOf(service, have))
+}
+
+// objectToClass refuses another class with another IP pool: the Service may mean to leave a public
+// pool, and has to hear that it has not. A class that the config gives another pool is no such edit.
+func (s *Site) objectToClass(service cloud.Service, allocation cloud.Part, madeUnder string) []cloud.Objection {
+	// Upstream answers that edit by emptying the status, and a Service that is refused would stay without one.
+	if madeUnder == className(service) || len(service.Ingress) == 0 {
+		return nil
 	}
-	return wanted, address, objections
+	ipPool, objections := s.ipPoolFor(service)
+	if len(objections) > 0 || ipPool == allocation.Args[argIPPool] {
+		return objections
+	}
+	return []cloud.Objection{objection(finding.LoadBalancerImmutable,
+		fmt.Sprintf("the class %q has the IP pool %q, but the address %s is from %q, and cannot move. It goes on serving as it is",
+			className(service), ipPool, allocation.Fields[fieldAddress], allocation.Args[argIPPool]),
+		fmt.Sprintf("set the annotation %s back to %q, or make a new Service and move the clients to its address", AnnotationClass, madeUnder))}
 }
 
 func (s *Site) newAllocation(service cloud.Service, have []cloud.Part) (cloud.Part, []cloud.Objection) {
 	ipPool, objections := s.ipPoolFor(service)
-	if namesake, isTaken := s.objectToNamesake(service); isTaken && len(ofKind(have, KindAllocation)) == 0 {
-		objections = append(objections, namesake)
+	if len(ofKind(have, KindAllocation)) == 0 {
+		objections = append(objections, s.objectToNamesake(service)...)
 	}
-	address := pinnedIP(service)
-	// A Service that has lost its whole balancer gets its address back, if that is still free.
-	triesOldAddress := address == "" && len(service.Ingress) > 0 && canonical(service.Ingress[0]) != ""
-	if triesOldAddress {
-		address = canonical(service.Ingress[0])
+	// A Service that has lost its whole balancer gets its address back or none, since clients know it.
+	var former string
+	if service.HasFinalizer && len(service.Ingress) > 0 {
+		former = canonical(service.Ingress[0])
 	}
+	address := cmp.Or(pinnedIP(service), former)
 	wanted := allocationPart(ipPool, derivedID(service, address))
 	wanted.Fields = map[string]string{fieldIPPool: ipPool, fieldState: stateRealized}
 	wanted.Args[argAddress] = address
-	if triesOldAddress {
-		wanted.Args[argOtherwise] = derivedID(service, "")
+	if pinnedIP(service) == "" && former != "" {
+		wanted.Args[argFix] = fmt.Sprintf("berth asks for the Service's address, which NSX may hold back for minutes after its release. "+
+			`To take another, run kubectl -n %s patch service %s --subresource=status --type=merge -p '{"status":{"loadBalancer":{"ingress":null}}}'`,
+			service.Namespace, service.Name)
 	}
 	return wanted, objections
+}
+
+// objectToSecondAddress leaves a virtual server alone that is on another address of the Service's.
+// Upstream leaves such when it overlooks the first allocation, and either address may have clients.
+func objectToSecondAddress(server cloud.Part, address string, have []cloud.Part) []cloud.Objection {
+	own := server.Fields[fieldAddress]
+	hasIt := func(allocation cloud.Part) bool { return allocation.Fields[fieldAddress] == own }
+	if own == "" || own == address || !slices.ContainsFunc(ofKind(have, KindAllocation), hasIt) {
+		return nil
+	}
+	return []cloud.Objection{objection(finding.LoadBalancerImmutable,
+		fmt.Sprintf("the %s is on %s, but the Service's address is %s. It goes on serving as it is", server.Key, own, address),
+		fmt.Sprintf("once no client uses %s, delete %s in NSX; berth makes it again on the Service's address", own, PathOf(server)))}
 }
 
 // classOf returns the class that a Service's virtual servers were made under, or else the one that it asks for.
@@ -179,12 +213,8 @@ func classOf(service cloud.Service, have []cloud.Part) string {
 	return cmp.Or(frontServer(service, servers).Args[argClass], className(service))
 }
 
-// AnyAddress returns an allocation that can stand in for a wanted one whose address NSX has refused.
-func AnyAddress(wanted cloud.Part) (cloud.Part, bool) {
-	other := allocationPart(wanted.Args[argIPPool], wanted.Args[argOtherwise])
-	other.Args[argName] = wanted.Args[argName]
-	return other, wanted.Args[argOtherwise] != ""
-}
+// FixOf returns the advice for a wanted allocation that NSX refuses, if it has any of its own.
+func FixOf(allocation cloud.Part) string { return allocation.Args[argFix] }
 
 // IsReleased reports whether an existing allocation's part has no object.
 func IsReleased(allocation cloud.Part) bool { return allocation.Fields[fieldState] == stateReleased }

@@ -22,7 +22,7 @@ func Settings(part cloud.Part) map[string]any {
 		if part.Fields[fieldMonitors] == "" {
 			return map[string]any{"active_monitor_paths": nil}
 		}
-		return map[string]any{"active_monitor_paths": strings.Fields(part.Fields[fieldMonitors])}
+		return map[string]any{"active_monitor_paths": strings.Split(part.Fields[fieldMonitors], ",")}
 	case KindServer:
 		return map[string]any{
 			"ip_address":                part.Fields[fieldAddress],

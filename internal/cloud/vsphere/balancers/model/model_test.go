@@ -1,6 +1,7 @@
 package model
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -132,15 +133,53 @@ func TestPlans(t *testing.T) {
 			prepare: func(w *world) { w.service.Spec.Ports[0].NodePort = 0 },
 			codes:   []finding.Code{finding.LoadBalancerUnsupported},
 		},
-		"a namesake that upstream made": {prepare: (*world).makeNew, codes: []finding.Code{finding.LoadBalancerFailed}},
-		"a namesake that berth made": {
-			prepare: func(w *world) { w.madeFor("uid-2"); w.service.Status = v1.ServiceStatus{} },
+		"another cluster's, made by upstream": {
+			prepare: func(w *world) { w.makeNew(); w.leadElsewhere() },
 			codes:   []finding.Code{finding.LoadBalancerFailed},
 		},
-		"a namesake outlasts the Service": {
-			prepare: func(w *world) { w.madeFor("uid-2"); w.service.Status = v1.ServiceStatus{}; w.delete() },
+		"another cluster's, for a Service that came with the finalizer": {
+			prepare: func(w *world) { w.unpublish(); w.leadElsewhere() },
+			codes:   []finding.Code{finding.LoadBalancerFailed},
 		},
-		"a restored Service has its balancer by the address": {prepare: func(w *world) { w.madeFor("uid-2") }},
+		"another cluster's, with the same Node addresses behind another gateway": {
+			prepare: func(w *world) { w.makeNew(); w.Services[0].Gateway = "/infra/tier-1s/other" },
+			codes:   []finding.Code{finding.LoadBalancerFailed},
+		},
+		"another cluster's, of which only the allocation is upstream's": {
+			prepare: func(w *world) { w.makeNew(); w.remakePort("uid-2"); w.leadElsewhere() },
+			codes:   []finding.Code{finding.LoadBalancerFailed},
+		},
+		"another cluster's, half made": {
+			prepare: func(w *world) { w.makeNew(); w.madeFor("uid-2"); w.Servers, w.Pools = nil, nil },
+			codes:   []finding.Code{finding.LoadBalancerFailed},
+		},
+		"another cluster's outlasts the Service": {prepare: func(w *world) { w.unpublish(); w.leadElsewhere(); w.delete() }},
+		"another cluster's that has got the deleted Service's address": {
+			prepare: func(w *world) { w.madeFor("uid-2"); w.leadElsewhere(); w.delete() },
+		},
+		"an earlier Service's, which leads to the Nodes": {prepare: func(w *world) { w.makeNew(); w.madeFor("uid-2") }},
+		"an earlier Service's goes when the type changes": {
+			prepare: func(w *world) { w.madeFor("uid-2"); w.unpublish(); w.service.Spec.Type = v1.ServiceTypeClusterIP },
+			changes: append(slices.Clone(teardown[:4]), "delete the IP allocation public/berth_uid-2_a"),
+		},
+		"the address shows a balancer whose Nodes have all been replaced": {
+			prepare: func(w *world) { w.madeFor("uid-2"); w.leadElsewhere() },
+			changes: []string{"add members to the pool TCP/80", "remove members from the pool TCP/80"},
+		},
+		"an allocation in error is not taken for released": {
+			prepare: func(w *world) { w.realized[w.Allocations[0].Path] = nsx.Realization{State: nsx.Failed} },
+			changes: []string{"update the IP allocation public/a"},
+		},
+		"a virtual server on a second allocation stays": {
+			prepare: func(w *world) {
+				w.allocate("public", "0", "192.0.2.2")
+				w.service.Status.LoadBalancer.Ingress[0].IP = "192.0.2.2"
+			},
+			codes: []finding.Code{finding.LoadBalancerImmutable},
+		},
+		"a status that upstream emptied for another class is filled first": {
+			prepare: func(w *world) { w.unpublish(); w.service.Annotations = map[string]string{AnnotationClass: "internal"} },
+		},
 		"what upstream left without a virtual server is used": {
 			prepare: func(w *world) { w.makeNew(); w.Servers = nil },
 			changes: []string{"create the virtual server TCP/80"},
@@ -149,7 +188,7 @@ func TestPlans(t *testing.T) {
 			prepare: func(w *world) { w.config.Tags[scopeOwner] = "gardener"; w.delete() },
 		},
 		"a first address waits for the virtual server": {
-			prepare: func(w *world) { w.service.Status = v1.ServiceStatus{}; delete(w.realized, w.Servers[0].Path) },
+			prepare: func(w *world) { w.unpublish(); delete(w.realized, w.Servers[0].Path) },
 			changes: []string{"update the virtual server TCP/80"},
 		},
 		"a published one does not": {prepare: func(w *world) { delete(w.realized, w.Servers[0].Path) }},
@@ -283,29 +322,44 @@ func (w *world) allocate(ipPool, id, address string) {
 
 func (w *world) makeNew() {
 	w.service.Finalizers = nil
-	w.service.Status = v1.ServiceStatus{}
+	w.unpublish()
+}
+
+func (w *world) unpublish() { w.service.Status = v1.ServiceStatus{} }
+
+func (w *world) leadElsewhere() { w.Pools[0].Members = []Member{{Address: "10.9.9.9"}} }
+
+// remakePort keeps the allocation.
+func (w *world) remakePort(uid string) {
+	allocations := w.Allocations
+	w.madeFor(uid)
+	w.Allocations = allocations
 }
 
 func (w *world) clear() { w.Objects = Objects{IPPools: w.IPPools, Profiles: w.Profiles} }
 
 func (w *world) delete() { w.service.DeletionTimestamp = &metav1.Time{} }
 
+func (w *world) node() cloud.Backend {
+	var node cloud.Backend
+	for _, ip := range w.nodeIPs {
+		node.InternalIPs = append(node.InternalIPs, netip.MustParseAddr(ip))
+	}
+	return node
+}
+
 func (w *world) site() *Site {
-	return NewSite(Cluster{Name: "kubernetes", Balancers: w.config}, w.Objects)
+	return NewSite(Cluster{Name: "kubernetes", Balancers: w.config}, w.Objects, []cloud.Backend{w.node()})
 }
 
 func (w *world) plan() serviceplan.Plan {
 	site, spec := w.site(), serviceplan.Spec(w.service)
-	node := &v1.Node{}
-	for _, ip := range w.nodeIPs {
-		node.Status.Addresses = append(node.Status.Addresses, v1.NodeAddress{Type: v1.NodeInternalIP, Address: ip})
-	}
 	own := site.Parts(spec, w.realized)
 	return serviceplan.ForService(w.service, serviceplan.Facts{
 		Rules:      Rules{Config: w.config},
 		Site:       site,
 		Own:        own,
 		Shared:     site.Shared(spec, own),
-		Candidates: []serviceplan.Candidate{{Backend: serviceplan.BackendOf(node)}},
+		Candidates: []serviceplan.Candidate{{Backend: w.node()}},
 	})
 }

@@ -1,7 +1,6 @@
 package model
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,58 +9,115 @@ import (
 	"berth.internal/berth/internal/finding"
 )
 
+// byUpstream is the maker of an object whose ID has no UID.
+const byUpstream = ""
+
 // ownedBy returns the objects that are a Service's, among those that have its name.
 //
 // Tags alone do not prove it. Two clusters may both be named kubernetes and have a Service of the
 // same name, and the one that took the other's objects would send its clients to the wrong Nodes.
-// So objects are told apart by their maker: berth for some UID, or upstream.
+// So objects are told apart by their maker: upstream, or berth for some UID.
 func (s *Site) ownedBy(service cloud.Service, realized Realizations) holdings {
 	named := s.byName[nameOf(service)]
+	others := named.only(func(maker string) bool { return maker != service.UID })
 	owns := map[string]bool{service.UID: true}
-	// Upstream too puts the finalizer on first, so it has made nothing for a Service without one.
-	// What it has left without a virtual server serves nobody, and may as well be used.
-	isUpstreams := func(server Server) bool { return uidIn(server.ID) == "" }
-	owns[""] = service.HasFinalizer || !slices.ContainsFunc(named.servers, isUpstreams)
-	// A Service that was restored from a backup has a new UID, and its address shows what is its own.
-	claim := func(object nsx.Object, address string) {
-		if isPublished(service, address) {
-			owns[uidIn(object.ID)] = true
-		}
-	}
-	for _, server := range named.servers {
-		claim(server.Object, canonical(server.Address))
-	}
-	for _, allocation := range named.allocations {
-		claim(allocation.Object, addressOf(allocation, realized[allocation.Path]))
+
+	// What sends to this cluster's Nodes was made for this Service, or for an earlier one in its place.
+	// What sends to none may be half made in another cluster, but upstream's IDs could never tell.
+	leadsHere, leadsElsewhere := s.destinationsOf(others)
+	makers := others.makers()
+	isAllUpstreams := slices.Equal(makers, []string{byUpstream})
+	for _, maker := range makers {
+		owns[maker] = !leadsElsewhere && (leadsHere || isAllUpstreams)
 	}
 
-	return holdings{
-		allocations: slices.DeleteFunc(slices.Clone(named.allocations), func(o Allocation) bool { return !owns[uidIn(o.ID)] }),
-		servers:     slices.DeleteFunc(slices.Clone(named.servers), func(o Server) bool { return !owns[uidIn(o.ID)] }),
-		pools:       slices.DeleteFunc(slices.Clone(named.pools), func(o Pool) bool { return !owns[uidIn(o.ID)] }),
-		monitors:    slices.DeleteFunc(slices.Clone(named.monitors), func(o Monitor) bool { return !owns[uidIn(o.ID)] }),
+	// Whatever has the Service's address is its own, wherever it leads.
+	isOwnAddress := func(address string) bool {
+		hasIt := func(server Server) bool {
+			return uidIn(server.ID) == service.UID && canonical(server.Address) == address
+		}
+		return isPublished(service, address) || slices.ContainsFunc(named.servers, hasIt)
 	}
+	claim := func(object nsx.Object, address string) {
+		maker := uidIn(object.ID)
+		// A deleted Service's status outlasts its allocation, and a namesake that has waited may get that very address.
+		maySucceed := service.IsOver && leadsElsewhere && maker != byUpstream
+		if isOwnAddress(address) && !maySucceed {
+			owns[maker] = true
+		}
+	}
+	for _, server := range others.servers {
+		claim(server.Object, canonical(server.Address))
+	}
+	for _, allocation := range others.allocations {
+		claim(allocation.Object, addressOf(allocation, realized[allocation.Path]))
+	}
+	return named.only(func(maker string) bool { return owns[maker] })
+}
+
+// destinationsOf reports whether some objects send to this cluster's Nodes, and whether they send to
+// other machines alone. Behind another gateway, the same addresses may be other machines'.
+func (s *Site) destinationsOf(h holdings) (here, elsewhere bool) {
+	for _, pool := range h.pools {
+		hasNode := slices.ContainsFunc(pool.Members, func(member Member) bool { return s.nodeAddresses[member.ID()] })
+		here = here || hasNode
+		elsewhere = elsewhere || (!hasNode && len(pool.Members) > 0)
+	}
+	configured, _ := s.configured()
+	for _, server := range h.servers {
+		elsewhere = elsewhere || (server.Service != "" && server.Service != configured.Path)
+	}
+	return here, elsewhere
+}
+
+// only returns the objects of some makers.
+func (h holdings) only(keeps func(maker string) bool) holdings {
+	return holdings{
+		allocations: slices.DeleteFunc(slices.Clone(h.allocations), func(o Allocation) bool { return !keeps(uidIn(o.ID)) }),
+		servers:     slices.DeleteFunc(slices.Clone(h.servers), func(o Server) bool { return !keeps(uidIn(o.ID)) }),
+		pools:       slices.DeleteFunc(slices.Clone(h.pools), func(o Pool) bool { return !keeps(uidIn(o.ID)) }),
+		monitors:    slices.DeleteFunc(slices.Clone(h.monitors), func(o Monitor) bool { return !keeps(uidIn(o.ID)) }),
+	}
+}
+
+// makers returns them sorted, and each once.
+func (h holdings) makers() []string {
+	var makers []string
+	for _, allocation := range h.allocations {
+		makers = append(makers, uidIn(allocation.ID))
+	}
+	for _, server := range h.servers {
+		makers = append(makers, uidIn(server.ID))
+	}
+	for _, pool := range h.pools {
+		makers = append(makers, uidIn(pool.ID))
+	}
+	for _, monitor := range h.monitors {
+		makers = append(makers, uidIn(monitor.ID))
+	}
+	slices.Sort(makers)
+	return slices.Compact(makers)
 }
 
 func isPublished(service cloud.Service, address string) bool {
 	return address != "" && slices.ContainsFunc(service.Ingress, func(text string) bool { return canonical(text) == address })
 }
 
-// objectToNamesake refuses a second balancer under one name. Upstream, in this cluster or the
-// other, would take the two for one, and remove parts of both.
-func (s *Site) objectToNamesake(service cloud.Service) (cloud.Objection, bool) {
-	named, own := s.byName[nameOf(service)], s.ownedBy(service, nil)
-	if len(named.allocations) == len(own.allocations) && len(named.servers) == len(own.servers) {
-		return cloud.Objection{}, false
+// objectToNamesake refuses a first allocation under a name that has another maker's balancer. Upstream,
+// in this cluster or the other, would take the two for one, and remove parts of both. If that balancer
+// has only now turned out to be the Service's own, the next read will say so.
+func (s *Site) objectToNamesake(service cloud.Service) []cloud.Objection {
+	others := s.byName[nameOf(service)].only(func(maker string) bool { return maker != service.UID })
+	if len(others.allocations) == 0 && len(others.servers) == 0 {
+		return nil
 	}
-	address := "ADDRESS"
-	if len(named.servers) > 0 {
-		address = cmp.Or(canonical(named.servers[0].Address), address)
+	fix := "if it is another cluster's, rename this Service. If it is an earlier Service's, delete its objects in NSX"
+	if len(others.servers) > 0 {
+		fix += fmt.Sprintf(`, or take it over with kubectl -n %s patch service %s --subresource=status --type=merge `+
+			`-p '{"status":{"loadBalancer":{"ingress":[{"ip":"%s"}]}}}'`,
+			service.Namespace, service.Name, canonical(others.servers[0].Address))
 	}
-	return objection(finding.LoadBalancerFailed,
-		fmt.Sprintf("NSX has a load balancer %s that was not made for this Service. It is another cluster's of the same name, or an earlier Service's",
-			s.cluster.displayName(nameOf(service))),
-		fmt.Sprintf("if it is another cluster's, rename this Service. If it is an earlier Service's, delete its objects in NSX, or take it over with "+
-			`kubectl -n %s patch service %s --subresource=status --type=merge -p '{"status":{"loadBalancer":{"ingress":[{"ip":"%s"}]}}}'`,
-			service.Namespace, service.Name, address)), true
+	return []cloud.Objection{objection(finding.LoadBalancerFailed,
+		fmt.Sprintf("NSX has a load balancer %s that was not made for this Service, and does not lead to this cluster's Nodes",
+			s.cluster.displayName(nameOf(service))), fix)}
 }

@@ -46,11 +46,10 @@ const (
 	argName   = "name"
 	argClass  = "class"
 	argIPPool = "ipPool"
-	// argAddress is the address to ask for. If NSX refuses it and argOtherwise is set, any address
-	// will do, under that path.
-	argAddress   = "address"
-	argOtherwise = "otherwise"
-	// argInUse is set on an allocation whose address a virtual server has.
+	// argAddress is the address to ask for, and argFix what to do if NSX refuses it.
+	argAddress = "address"
+	argFix     = "fix"
+	// argInUse is set on an allocation whose address a virtual server or the Service's status has.
 	argInUse = "inUse"
 	// argService is the path of the load balancer service on which a pool is used.
 	argService = "service"

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/cloud/vsphere/nsx"
@@ -83,7 +84,9 @@ func MemberIDs(members []Member) []string {
 
 // userOf returns the part whose field names another, leftovers aside.
 func userOf(part cloud.Part, users []cloud.Part, field string) (cloud.Part, bool) {
-	return find(users, func(user cloud.Part) bool { return user.Tenure == cloud.Own && user.Fields[field] == PathOf(part) })
+	return find(users, func(user cloud.Part) bool {
+		return user.Tenure == cloud.Own && slices.Contains(strings.Split(user.Fields[field], ","), PathOf(part))
+	})
 }
 
 func isUsedBy(users []cloud.Part, field string) func(cloud.Part) bool {

@@ -53,6 +53,8 @@ type Site struct {
 	serverCounts map[string]int
 	// byName holds the objects with the cluster's tags, by the Service that they name.
 	byName map[string]holdings
+	// nodeAddresses holds the InternalIPs of the cluster's Nodes.
+	nodeAddresses map[string]bool
 }
 
 // holdings are some objects that name one Service.
@@ -64,14 +66,20 @@ type holdings struct {
 }
 
 // NewSite keeps what concerns a cluster.
-func NewSite(cluster Cluster, objects Objects) *Site {
+func NewSite(cluster Cluster, objects Objects, nodes []cloud.Backend) *Site {
 	s := &Site{
-		cluster:      cluster,
-		ipPools:      objects.IPPools,
-		profiles:     objects.Profiles,
-		services:     objects.Services,
-		serverCounts: map[string]int{},
-		byName:       map[string]holdings{},
+		cluster:       cluster,
+		ipPools:       objects.IPPools,
+		profiles:      objects.Profiles,
+		services:      objects.Services,
+		serverCounts:  map[string]int{},
+		byName:        map[string]holdings{},
+		nodeAddresses: map[string]bool{},
+	}
+	for _, node := range nodes {
+		for _, address := range node.InternalIPs {
+			s.nodeAddresses[address.String()] = true
+		}
 	}
 	for _, allocation := range objects.Allocations {
 		s.file(allocation.Object, func(h *holdings) { h.allocations = append(h.allocations, allocation) })

@@ -38,7 +38,8 @@ func (s *Site) Want(service cloud.Service, _ []cloud.Backend, have []cloud.Part)
 		pool.Scope = scopeOf(address)
 
 		profile, more := s.profileFor(service, port.Protocol)
-		objections = append(objections, more...)
+		old := existing[cloud.PartKey{Kind: KindServer, Name: name}]
+		objections = slices.Concat(objections, more, objectToSecondAddress(old, address, have))
 		server := serverPart(name, Server{
 			Object:      nsx.Object{Path: pathFor(KindServer, ServersPath, name)},
 			Address:     address,
@@ -46,8 +47,9 @@ func (s *Site) Want(service cloud.Service, _ []cloud.Backend, have []cloud.Part)
 			MemberPorts: []string{nodePort},
 			Pool:        PathOf(pool),
 			Profile:     profile,
-			Service:     cmp.Or(existing[cloud.PartKey{Kind: KindServer, Name: name}].Fields[fieldService], servicePath),
+			Service:     cmp.Or(old.Fields[fieldService], servicePath),
 		}, stateRealized)
+		server.Remade = old.Fields[fieldAddress] != "" && old.Fields[fieldAddress] != address
 		server.Args[argClass] = classOf(service, have)
 		server.Args[argIPPool] = allocation.Args[argIPPool]
 		parts = append(parts, pool, server)

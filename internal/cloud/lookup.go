@@ -80,6 +80,10 @@ type Query struct {
 	Need   Need
 	// SeeksSuccessor asks WithSuccessors for Answer.Successor.
 	SeeksSuccessor bool
+	// SeeksAnyTrace is for a caller that wants to rule a machine out, and not to identify one. Where
+	// Name is sought as what a guest reports, a machine's display name counts too, and a stopped
+	// machine counts beside one that runs.
+	SeeksAnyTrace bool
 }
 
 // Outcome is the kind of an Answer.

@@ -83,7 +83,7 @@ const (
 	OwnerCluster
 	// OwnerNamesake is a route made for a cluster with this one's name, where that name is
 	// every cluster's default. It counts as this cluster's only if it was made for one of the
-	// Nodes or leads to one, or if no other machine has its Node's name.
+	// Nodes or leads to one, or if no other machine has its Node's name or its next hop.
 	OwnerNamesake
 )
 
@@ -96,7 +96,10 @@ const (
 	InForce Effect = iota
 	// EffectUnknown is for a route that the cloud has not been asked about, or did not answer for.
 	EffectUnknown
-	// EffectPending is for a route that the cloud has yet to put in force.
+	// EffectUntold is for a route about which the cloud answers, but does not say. That is usual
+	// just after a write.
+	EffectUntold
+	// EffectPending is for a route that the cloud says it has yet to put in force.
 	EffectPending
 	// EffectFailed is for a route that the cloud says it could not put in force.
 	EffectFailed

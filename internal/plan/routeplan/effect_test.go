@@ -34,7 +34,10 @@ func TestARouteThatIsNotInForce(t *testing.T) {
 		{time.Second, "b", cloud.EffectPending, pending, time.Second},
 		{time.Second, "b", cloud.EffectFailed, failed, time.Second},
 		{time.Second, "b", cloud.InForce, present, time.Minute},
-		{time.Hour, "b", cloud.EffectPending, pending, time.Second},
+		// Doubt never fails a route, and its time does not count against one.
+		{time.Second, "b", cloud.EffectUntold, plan.RouteState{Managed: true}, time.Second},
+		{time.Hour, "b", cloud.EffectUntold, unknown, 16 * time.Second},
+		{time.Second, "b", cloud.EffectPending, pending, time.Second},
 	} {
 		p.Nodes[0] = withRouting(p.Nodes[0], cloud.Routing{HopIPv4: step.hop})
 		p.Tables = table(with(step.effect, step.hop))

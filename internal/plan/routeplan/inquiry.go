@@ -14,8 +14,9 @@ type Inquiry struct {
 	// Queries is empty when there is nothing to ask. The last is about one of the Nodes.
 	Queries []cloud.Query
 
-	// routes holds the routes in doubt by the name of their Node.
-	routes map[string][]claim
+	// traces holds, for each route in doubt, its Node's name and its next hop. A machine may show
+	// either one without the other.
+	traces map[claim][]string
 	// own holds the providerIDs of the Nodes' instances.
 	own    map[string]bool
 	claims Claims
@@ -23,15 +24,16 @@ type Inquiry struct {
 
 // InquiryFor returns what to ask before a View is planned.
 func InquiryFor(view View) Inquiry {
-	q := Inquiry{routes: map[string][]claim{}, own: map[string]bool{}, claims: claimNamesakes(view)}
+	q := Inquiry{traces: map[claim][]string{}, own: map[string]bool{}, claims: claimNamesakes(view)}
 	// Which claims have lapsed is for the plan to say.
 	maps.Copy(q.claims, view.Claims)
 	for id, route := range namesakesIn(view) {
-		if !q.claims[id] {
-			q.routes[route.NodeName] = append(q.routes[route.NodeName], id)
+		// A route with several next hops, or none, has been edited by hand.
+		if _, err := cloud.ParseAddr(route.Hop); err == nil && !q.claims[id] {
+			q.traces[id] = []string{route.NodeName, route.Hop}
 		}
 	}
-	if len(q.routes) == 0 {
+	if len(q.traces) == 0 {
 		return q
 	}
 
@@ -48,15 +50,17 @@ func InquiryFor(view View) Inquiry {
 	if control == nil {
 		return q
 	}
-	for _, name := range slices.Sorted(maps.Keys(q.routes)) {
-		q.Queries = append(q.Queries, cloud.Query{Name: name})
+	names := slices.Concat(slices.Collect(maps.Values(q.traces))...)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		q.Queries = append(q.Queries, cloud.Query{Name: name, SeeksAnyTrace: true})
 	}
 	q.Queries = append(q.Queries, *control)
 	return q
 }
 
 // Claims takes an answer for each query, and returns the claims for the View. It adds the routes
-// whose Node's name belongs to no machine, or to one of this cluster's.
+// whose Node's name and next hop each belong to no machine, or to one of this cluster's.
 func (q Inquiry) Claims(answers []cloud.Answer) Claims {
 	claims := maps.Clone(q.claims)
 	last := len(answers) - 1
@@ -64,12 +68,13 @@ func (q Inquiry) Claims(answers []cloud.Answer) Claims {
 	if last < 0 || answers[last].Outcome != cloud.Found {
 		return claims
 	}
+	isClear := map[string]bool{}
 	for i, answer := range answers[:last] {
 		isOwn := answer.Outcome == cloud.Found && q.own[answer.Instance.ProviderID]
-		if !isOwn && answer.Outcome != cloud.Absent {
-			continue
-		}
-		for _, id := range q.routes[q.Queries[i].Name] {
+		isClear[q.Queries[i].Name] = isOwn || answer.Outcome == cloud.Absent
+	}
+	for id, names := range q.traces {
+		if !slices.ContainsFunc(names, func(name string) bool { return !isClear[name] }) {
 			claims[id] = true
 		}
 	}

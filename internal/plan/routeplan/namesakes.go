@@ -68,7 +68,7 @@ func (p *planner) ownerOf(table string, route *cloud.Route) cloud.Owner {
 	switch {
 	case route.Owner != cloud.OwnerNamesake:
 		return route.Owner
-	case p.Plan.Claims[claimOf(table, route)]:
+	case p.Claims[claimOf(table, route)]:
 		return cloud.OwnerCluster
 	}
 	return cloud.OwnerOther

@@ -23,23 +23,27 @@ func TestWhoseANamesakeIs(t *testing.T) {
 		return cloud.Answer{Outcome: cloud.Found, Instance: &cloud.Instance{ProviderID: id}}
 	}
 	absent := cloud.Answer{Outcome: cloud.Absent}
-	stranger := namesake(rangeA, "x", "x")
+	stranger := namesake(rangeA, "10.0.0.9", "x")
+	own := found("vm-a")
 	for name, c := range map[string]struct {
 		route cloud.Route
-		// answers are about the route's machine, and the Node's.
+		// answers are about the route's next hop, its Node's name, and this cluster's Node.
 		answers []cloud.Answer
 		changed bool
 	}{
 		"made for the Node":                  {namesake(rangeA, "old", "a"), nil, true},
 		"leads to the Node":                  {namesake(rangeB, "a", "before"), nil, true},
 		"outside --cluster-cidr":             {namesake(outside, "x", "x"), nil, false},
-		"its machine is gone":                {stranger, []cloud.Answer{absent, found("vm-a")}, true},
-		"its machine is the Node's":          {stranger, []cloud.Answer{found("vm-a"), found("vm-a")}, true},
-		"its machine lives":                  {stranger, []cloud.Answer{found("vm-x"), found("vm-a")}, false},
-		"so for a range that is no Node's":   {namesake(rangeB, "x", "x"), []cloud.Answer{found("vm-x"), found("vm-a")}, false},
-		"several machines have its name":     {stranger, []cloud.Answer{{Outcome: cloud.Ambiguous}, found("vm-a")}, false},
-		"the cloud does not say":             {stranger, []cloud.Answer{{Outcome: cloud.Unknown}, found("vm-a")}, false},
-		"the credentials see no machine too": {stranger, []cloud.Answer{absent, absent}, false},
+		"with two next hops":                 {namesake(rangeB, "10.0.0.8 and 10.0.0.9", "x"), nil, false},
+		"its machine is gone":                {stranger, []cloud.Answer{absent, absent, own}, true},
+		"its machine is the Node's":          {stranger, []cloud.Answer{absent, own, own}, true},
+		"a machine has its name":             {stranger, []cloud.Answer{absent, found("vm-x"), own}, false},
+		"a machine has its next hop":         {stranger, []cloud.Answer{found("vm-x"), absent, own}, false},
+		"and the Node's has its name":        {stranger, []cloud.Answer{found("vm-x"), own, own}, false},
+		"so for a range that is no Node's":   {namesake(rangeB, "10.0.0.9", "x"), []cloud.Answer{absent, found("vm-x"), own}, false},
+		"several machines have its name":     {stranger, []cloud.Answer{absent, {Outcome: cloud.Ambiguous}, own}, false},
+		"the cloud does not say":             {stranger, []cloud.Answer{{Outcome: cloud.Unknown}, absent, own}, false},
+		"the credentials see no machine too": {stranger, []cloud.Answer{absent, absent, absent}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			n := node("a", rangeA)

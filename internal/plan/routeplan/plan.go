@@ -43,8 +43,10 @@ type Plan struct {
 
 // planner holds the state of one call of For.
 type planner struct {
+	// View's Claims are replaced by those for the next View.
 	View
-	Plan
+	changes []cloud.RouteChange
+	awaited []awaitedRoute
 	// users counts the Nodes that have each range.
 	users  map[netip.Prefix]int
 	listed map[Slot][]*cloud.Route
@@ -52,12 +54,8 @@ type planner struct {
 
 // For plans the routes of the whole cluster.
 func For(view View) Plan {
-	p := &planner{
-		View:   view,
-		Plan:   Plan{States: map[string]plan.RouteState{}, Claims: claimNamesakes(view)},
-		users:  map[netip.Prefix]int{},
-		listed: map[Slot][]*cloud.Route{},
-	}
+	view.Claims = claimNamesakes(view)
+	p := &planner{View: view, users: map[netip.Prefix]int{}, listed: map[Slot][]*cloud.Route{}}
 	for _, n := range view.Nodes {
 		for _, podRange := range n.CIDRs {
 			p.users[podRange]++
@@ -69,16 +67,17 @@ func For(view View) Plan {
 			slot := Slot{Table: table.ID, CIDR: route.CIDR}
 			p.listed[slot] = append(p.listed[slot], route)
 			if p.isStale(table.ID, route) {
-				p.Changes = append(p.Changes, cloud.RouteChange{Table: table.ID, Remove: route})
+				p.changes = append(p.changes, cloud.RouteChange{Table: table.ID, Remove: route})
 			}
 		}
 	}
+	states := map[string]plan.RouteState{}
 	for _, n := range view.Nodes {
 		if n.Instance != nil && len(n.CIDRs) > 0 {
-			p.States[n.UID] = p.planNode(n)
+			states[n.UID] = p.planNode(n)
 		}
 	}
-	return p.Plan
+	return Plan{Changes: p.changes, States: states, Claims: p.Claims, awaited: p.awaited}
 }
 
 // isStale reports whether a route is this cluster's and leads to no Node's range.
@@ -187,10 +186,10 @@ func (p *planner) planRoute(n Node, index int, table string) plan.RouteState {
 	}
 	if existing.right == nil {
 		change.Add = &cloud.RouteTarget{CIDR: slot.CIDR, Index: index, NodeName: n.Name, NodeUID: n.UID, Instance: n.Instance}
-		p.Plan.Claims[claim{slot: slot, nodeUID: n.UID}] = true
+		p.Claims[claim{slot: slot, nodeUID: n.UID}] = true
 	}
 	if change.Add != nil || change.Remove != nil {
-		p.Changes = append(p.Changes, change)
+		p.changes = append(p.changes, change)
 	}
 	return state
 }
@@ -218,7 +217,8 @@ func (p *planner) obstacle(n Node, slot Slot, existing occupants) (cloud.Problem
 	case isTaken && existing.foreign[0].Owner == cloud.OwnerNamesake:
 		problem.Cause = fmt.Sprintf("%s has the route %s for %s, which leads to %s and may serve another cluster with the default name",
 			slot.Table, phrase.Quote(existing.foreign[0].Name), slot.CIDR, existing.foreign[0].Hop)
-		problem.Fix = "if its Node is gone, remove that route or the Node's machine. If not, give this cluster a --cluster-cidr of its own"
+		problem.Fix = fmt.Sprintf("if no cluster has the Node %s at that address, delete that route. If one has, give this cluster a --cluster-cidr of its own",
+			phrase.Quote(existing.foreign[0].NodeName))
 	case isTaken:
 		problem.Cause = fmt.Sprintf("%s has a route for %s that leads to %s and is not this cluster's",
 			slot.Table, slot.CIDR, existing.foreign[0].Hop)

@@ -15,6 +15,8 @@ import (
 type inventory struct {
 	byUUID     map[string][]*machine
 	byHostName cloud.NameIndex[*machine]
+	// byDisplayName identifies no Node, but is all that shows of a VM without VMware Tools.
+	byDisplayName cloud.NameIndex[*machine]
 	// byAddress is apart from the names, because a list holds addresses only when some
 	// query asks for one. They must not change what the other queries match.
 	byAddress map[netip.Addr][]*machine
@@ -37,6 +39,7 @@ func newInventory(machines []*machine) *inventory {
 		}
 		list.byUUID[m.uuid] = append(list.byUUID[m.uuid], m)
 		list.byHostName.Add(m, m.hostName)
+		list.byDisplayName.Add(m, m.name)
 		for _, address := range m.ownAddresses() {
 			list.byAddress[address] = append(list.byAddress[address], m)
 		}
@@ -64,9 +67,25 @@ func (list *inventory) withExactName(t *target) []*machine {
 	return matches
 }
 
+// withAnyTrace returns the VMs that have the target's name as host name, display name or address.
+func (list *inventory) withAnyTrace(t *target) (matches []*machine) {
+	for _, m := range slices.Concat(list.byHostName.Match(t.Name), list.byDisplayName.Match(t.Name), list.byAddress[t.address]) {
+		if !slices.Contains(matches, m) {
+			matches = append(matches, m)
+		}
+	}
+	return matches
+}
+
 // withName searches several inventories as one.
 func withName(t *target, inventories ...*inventory) []*machine {
 	var matches []*machine
+	if t.SeeksAnyTrace {
+		for _, list := range inventories {
+			matches = append(matches, list.withAnyTrace(t)...)
+		}
+		return matches
+	}
 	for _, list := range inventories {
 		matches = append(matches, list.withExactName(t)...)
 	}
@@ -88,7 +107,7 @@ func withName(t *target, inventories ...*inventory) []*machine {
 // choose returns the one VM that a target means, or else the answer. A copy that is
 // switched off, such as a replica, gives way to the one that runs.
 func choose(t *target, matches []*machine) (*machine, cloud.Answer) {
-	if slices.ContainsFunc(matches, func(m *machine) bool { return !m.stopped }) {
+	if !t.SeeksAnyTrace && slices.ContainsFunc(matches, func(m *machine) bool { return !m.stopped }) {
 		matches = slices.DeleteFunc(slices.Clone(matches), func(m *machine) bool { return m.stopped })
 	}
 	switch len(matches) {

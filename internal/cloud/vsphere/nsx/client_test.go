@@ -171,12 +171,14 @@ func TestAReplyIsBounded(t *testing.T) {
 func TestRealization(t *testing.T) {
 	const realized = `{"state": "REALIZED", "intent_paths": ["` + poolPath + `"], "extended_attributes": [{"key": "k", "values": ["v"]}, {"key": "none"}]}`
 	const failed = `{"state": "ERROR", "alarms": [{"message": "No\nedge."}, {"error_details": {"error_message": "Full."}}]}`
+	const noEntity = "NSX shows no realised entity for it"
 	for entities, want := range map[string]Realization{
-		"":                                     {State: Unrealized},
-		realized:                               {State: Realized, Attributes: map[string]string{"k": "v"}},
-		`{"state": "REALIZED"}, {"state": ""}`: {State: Unrealized},
-		`{"state": "REALIZED"}, ` + failed:     {State: Failed, Detail: "Full. No edge."},
-		`{"state": "REALIZED", "intent_paths": ["/other"]}`: {State: Unrealized},
+		"":       {State: Unrealized, Doubt: noEntity},
+		realized: {State: Realized, Attributes: map[string]string{"k": "v"}},
+		`{"state": "REALIZED"}, {"state": "UNAVAILABLE"}`:   {State: Unrealized, Doubt: `NSX gives its state as "UNAVAILABLE"`},
+		`{"state": "UNREALIZED"}, {"state": "UNAVAILABLE"}`: {State: Unrealized},
+		`{"state": "REALIZED"}, ` + failed:                  {State: Failed, Detail: "Full. No edge."},
+		`{"state": "REALIZED", "intent_paths": ["/other"]}`: {State: Unrealized, Doubt: noEntity},
 	} {
 		c := clientOf(t, answer(http.StatusOK, `{"results": [`+entities+`]}`))
 		got, err := c.AwaitRealization(t.Context(), poolPath, time.Millisecond)

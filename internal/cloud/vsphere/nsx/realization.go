@@ -14,7 +14,7 @@ import (
 // The states of a Realization.
 const (
 	Realized = "REALIZED"
-	// Unrealized is also the state of an object for which NSX has no entity yet.
+	// Unrealized is also the state of an object for which NSX has no entity, or none with a verdict.
 	Unrealized = "UNREALIZED"
 	Failed     = "ERROR"
 )
@@ -29,6 +29,8 @@ const (
 // Realization says how far NSX has carried out a write, which by itself only records an intent.
 type Realization struct {
 	State string
+	// Doubt says why State is Unrealized where NSX has not said so itself. It is printable.
+	Doubt string
 	// Detail holds NSX's alarms, and is printable.
 	Detail string
 	// Attributes has the first value of each extended attribute, such as allocation_ip.
@@ -81,11 +83,21 @@ func (c *Client) AwaitRealization(ctx context.Context, path string, patience tim
 // summarize takes an object for realised only when all of its entities are.
 func summarize(entities []entity) Realization {
 	found := Realization{State: Unrealized, Attributes: map[string]string{}}
+	var open []string
+	for _, e := range entities {
+		if e.State != Realized {
+			open = append(open, e.State)
+		}
+	}
 	switch {
-	case slices.ContainsFunc(entities, func(e entity) bool { return e.State == Failed }):
-		found.State = Failed
-	case len(entities) > 0 && !slices.ContainsFunc(entities, func(e entity) bool { return e.State != Realized }):
+	case len(entities) == 0:
+		found.Doubt = "NSX shows no realised entity for it"
+	case len(open) == 0:
 		found.State = Realized
+	case slices.Contains(open, Failed):
+		found.State = Failed
+	case !slices.Contains(open, Unrealized):
+		found.Doubt = "NSX gives its state as " + call.Quote(slices.Min(open))
 	}
 
 	var alarms []string

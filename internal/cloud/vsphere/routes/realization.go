@@ -121,7 +121,14 @@ func (known realizations) toRead(routes []staticRoute, now time.Time) []staticRo
 }
 
 func (e *realization) record(s staticRoute, answer nsx.Realization, isOwn bool) {
-	isFirst := e.effect == cloud.EffectUnknown
+	if answer.Doubt != "" {
+		e.recordDoubt(s, cloud.EffectUntold, cloud.Problem{
+			Cause: answer.Doubt,
+			Fix:   "Check the gateway's edge nodes and the NSX manager's services; berth keeps asking",
+		})
+		return
+	}
+	isFirst := !e.hasVerdict()
 	e.effect, e.problem = effectOf(s, answer)
 	switch {
 	case e.effect == cloud.InForce && isFirst && s.Revision > 0:
@@ -135,13 +142,21 @@ func (e *realization) record(s staticRoute, answer nsx.Realization, isOwn bool) 
 	}
 }
 
-// recordFailure lets an earlier verdict stand.
+func (e *realization) hasVerdict() bool {
+	return e.effect != cloud.EffectUnknown && e.effect != cloud.EffectUntold
+}
+
 func (e *realization) recordFailure(s staticRoute, err error) {
-	if e.effect != cloud.EffectUnknown {
+	e.recordDoubt(s, cloud.EffectUnknown, cloud.AsError(err).Problem)
+}
+
+// recordDoubt lets an earlier verdict stand.
+func (e *realization) recordDoubt(s staticRoute, effect cloud.Effect, why cloud.Problem) {
+	if e.hasVerdict() {
 		return
 	}
-	e.problem = cloud.AsError(err).Problem
-	e.problem.Cause = fmt.Sprintf("berth cannot tell whether NSX has realised the route for %s: %s", s.destination(), e.problem.Cause)
+	why.Cause = fmt.Sprintf("berth cannot tell whether NSX has realised the route for %s: %s", s.destination(), why.Cause)
+	e.effect, e.problem = effect, why
 }
 
 func effectOf(s staticRoute, answer nsx.Realization) (cloud.Effect, cloud.Problem) {

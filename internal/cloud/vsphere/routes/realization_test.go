@@ -95,3 +95,16 @@ func TestAFailedReadKeepsOnlyAVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestDoubtKeepsOnlyAVerdict(t *testing.T) {
+	for before, want := range map[cloud.Effect]cloud.Effect{
+		cloud.InForce: cloud.InForce, cloud.EffectFailed: cloud.EffectFailed,
+		cloud.EffectPending: cloud.EffectUntold, cloud.EffectUnknown: cloud.EffectUntold,
+	} {
+		entry := realizations{{}: {effect: before}}.keptFor([]staticRoute{{}})[version{}]
+		entry.record(staticRoute{}, nsx.Realization{State: nsx.Unrealized, Doubt: "no entity"}, true)
+		if entry.effect != want {
+			t.Errorf("the effect %d became %d, want %d", before, entry.effect, want)
+		}
+	}
+}

@@ -116,3 +116,21 @@ func TestNSXsFilesAndSecretCountOnlyWhereTheyAreUsed(t *testing.T) {
 		t.Errorf("beside upstream, the Secrets are %v and the settings %+v", beside.Access().Secrets, n)
 	}
 }
+
+func TestTheUsersLoginForNSXComesFirst(t *testing.T) {
+	const all = "secretName: s, secretNamespace: ns, vmcAccessToken: t, vmcAuthHost: csp.example/a, " + withFiles
+	for want, users := range map[string]map[string]string{
+		"the Secret ns/s":              {"NSXT_USERNAME": "me"},
+		"a user and password":          {"NSXT_USERNAME": "me", nsxPasswordVariable: "p"},
+		"the client certificate /mine": {nsxCertificateVariable: "/mine", nsxKeyVariable: "/key"},
+		"the Secret ns/mine":           {"NSXT_SECRET_NAME": "mine", "NSXT_USERNAME": "me", nsxPasswordVariable: "p"},
+	} {
+		t.Run(want, func(t *testing.T) {
+			home := homeOf(t, users, nil)
+			away, login := loadNSX(t, vCenterAndRoutes+"nsxt: {host: nsx.example, "+all+"}", cloud.Options{Routes: true}).Away(home)
+			if got := nsxCredentials(*away.(loaded).NSX); got != want || !strings.Contains(login.Credentials, want) {
+				t.Errorf("it uses %s, and says %q", got, login.Credentials)
+			}
+		})
+	}
+}

@@ -10,16 +10,20 @@ import (
 )
 
 const (
+	nsxPasswordVariable    = "NSXT_PASSWORD"
 	nsxCAVariable          = "NSXT_CA_FILE"
 	nsxCertificateVariable = "NSXT_CLIENT_AUTH_CERT_FILE"
 	nsxKeyVariable         = "NSXT_CLIENT_AUTH_KEY_FILE"
 )
 
+var (
+	nsxSecretVariables      = []string{"NSXT_SECRET_NAME", "NSXT_SECRET_NAMESPACE"}
+	nsxCertificateVariables = []string{nsxCertificateVariable, nsxKeyVariable}
+)
+
 // nsxLoginVariables choose what the NSX manager is sent. Terraform's provider reads most of them
 // too, so an administrator's shell may well have them.
-var nsxLoginVariables = []string{
-	"NSXT_USERNAME", "NSXT_PASSWORD", "NSXT_SECRET_NAME", "NSXT_SECRET_NAMESPACE", nsxCertificateVariable, nsxKeyVariable,
-}
+var nsxLoginVariables = slices.Concat([]string{"NSXT_USERNAME", nsxPasswordVariable}, nsxSecretVariables, nsxCertificateVariables)
 
 // nsxAway returns the settings for NSX as they work on the user's machine, and adds them to login.
 func nsxAway(settings config.NSX, home cloud.Home, login *cloud.Login) *config.NSX {
@@ -27,6 +31,7 @@ func nsxAway(settings config.NSX, home cloud.Home, login *cloud.Login) *config.N
 		// No command calls it either. With no login, none could send one to a host that goes unreported.
 		return &config.NSX{Host: settings.Host, Idle: true}
 	}
+	dropOutranking(&settings, home)
 	login.Endpoints = append(login.Endpoints, "https://"+settings.Host)
 	if settings.VMCToken != "" {
 		login.Endpoints = append(login.Endpoints, "https://"+settings.VMCAuthHost)
@@ -49,10 +54,23 @@ func nsxAway(settings config.NSX, home cloud.Home, login *cloud.Login) *config.N
 
 	login.Credentials += "; for NSX, " + nsxCredentials(settings)
 	if slices.ContainsFunc(nsxLoginVariables, home.UserSets) {
+		// Even beside the manager's Secret: they are sent if that cannot be read.
 		login.IsUsers = true
-		login.Credentials += ", with your NSXT_ variables"
+		login.Credentials += ", with your NSXT_ variables where they apply"
 	}
 	return &settings
+}
+
+// dropOutranking takes away the manager's logins that would be chosen before one of the user's.
+func dropOutranking(settings *config.NSX, home cloud.Home) {
+	hasPassword := home.UserSets(nsxPasswordVariable) && settings.User != ""
+	hasCertificate := slices.ContainsFunc(nsxCertificateVariables, home.UserSets) && settings.CertificateFile != ""
+	if (hasPassword || hasCertificate) && !slices.ContainsFunc(nsxSecretVariables, home.UserSets) {
+		settings.Secret = config.SecretName{}
+	}
+	if hasPassword && !hasCertificate {
+		settings.CertificateFile, settings.KeyFile, settings.VMCToken = "", "", ""
+	}
 }
 
 // readPodsFile returns nil for a path that is the user's, by their variable or their config.
@@ -79,7 +97,7 @@ func nsxCredentials(settings config.NSX) string {
 	case settings.VMCToken != "":
 		return "the manager's VMC token"
 	case settings.User != "":
-		return "the manager's user and password"
+		return "a user and password"
 	}
 	return "no login"
 }

@@ -133,7 +133,7 @@ func TestANewNSXCertificateNeedsNoRestart(t *testing.T) {
 	bedtest.Check(t, err)
 	mount(certificate, key)
 	c := m.open(t, fmt.Sprintf("clientAuthCertFile: %q, clientAuthKeyFile: %q", certificateFile, keyFile), cloud.Env{})
-	wantNSXFailure(t, readGateway(t, c), cloud.Unauthenticated, "client certificate")
+	wantNSXFailure(t, readGateway(t, c), cloud.Unreachable, "an internal fault, or does not trust the client certificate")
 
 	mount(m.ClientCertificate())
 	bedtest.Check(t, readGateway(t, c))

@@ -95,6 +95,11 @@ type refusal struct {
 
 func (r *refusal) Error() string { return http.StatusText(r.status) }
 
+// isBareDenial reports whether the reply is a 403 that is not in NSX's words, as a proxy's is not.
+func (r *refusal) isBareDenial() bool { return r.status == http.StatusForbidden && r.Code == 0 }
+
+func (r *refusal) mayBeOfCertificate() bool { return r.Code == codeInternal && r.hadCertificate }
+
 // replyOf implements call.API's Reply.
 func replyOf(err error) (int, http.Header) {
 	if r, ok := errors.AsType[*refusal](err); ok {
@@ -140,11 +145,12 @@ func (r *refusal) explain(request call.Request) (failure cloud.Failure, cause, f
 	switch {
 	case r.status == http.StatusUnauthorized, r.Code == codeBadCredentials:
 		return cloud.Unauthenticated, "NSX refused the manager's credentials", loginFix
-	case r.status == http.StatusForbidden && r.Code == 0:
+	case r.isBareDenial():
 		// This may be a wrong password too, and to take it for less could lock the account.
 		return cloud.Unauthenticated, "NSX, or a proxy before it, answered with HTTP 403", loginFix
-	case r.Code == codeInternal && r.hadCertificate:
-		return cloud.Unauthenticated, "NSX does not trust the client certificate", "Register it in NSX as a principal identity's"
+	case r.mayBeOfCertificate():
+		return cloud.Unreachable, "NSX answered with error 99: it has an internal fault, or does not trust the client certificate",
+			"berth retries. If this lasts, check that the certificate is a principal identity's, and then the NSX manager's services"
 	case r.status == http.StatusTooManyRequests:
 		return cloud.Throttled, "NSX is limiting the rate of requests", throttleFix
 	case r.status == http.StatusConflict, r.status == http.StatusPreconditionFailed, isDeletedSinceRead:

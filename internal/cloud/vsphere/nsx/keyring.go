@@ -2,6 +2,7 @@ package nsx
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -12,8 +13,12 @@ import (
 	"berth.internal/berth/internal/cloud/vsphere/config"
 )
 
-// secretTimeout is short, since the last credentials serve while the API server does not.
-const secretTimeout = 5 * time.Second
+const (
+	// secretTimeout is short, since the last credentials serve while the API server does not.
+	secretTimeout = 5 * time.Second
+	// secretLife lets a batch of requests share one read of the Secret.
+	secretLife = 5 * time.Second
+)
 
 // credentials are a user and a password, or a refresh token. They are empty for a client certificate.
 type credentials struct{ user, password, refreshToken string }
@@ -31,12 +36,13 @@ func inConfig(c *config.NSX) credentials {
 	return credentials{}
 }
 
-// keyring gives the credentials afresh for each use, so that a rotation needs no restart, and
+// keyring reads the credentials again every few seconds, so that a rotation needs no restart, and
 // keeps refused ones from locking the account.
 type keyring struct {
 	config *config.NSX
 	// readSecret is nil when there is no cluster.
 	readSecret func(ctx context.Context, namespace, name string) (map[string][]byte, error)
+	recent     call.Cached[credentials]
 
 	mu sync.Mutex
 	// lastInSecret stays in use if its Secret goes.
@@ -44,6 +50,20 @@ type keyring struct {
 	// proven are the credentials that NSX has last accepted.
 	proven  credentials
 	lockout call.Lockout[credentials]
+}
+
+func (k *keyring) current(ctx context.Context) (credentials, error) {
+	return k.recent.Get(ctx, func() (credentials, time.Duration, error) {
+		keys, err := k.read(ctx)
+		return keys, secretLife, err
+	})
+}
+
+// successorOf reads the credentials again after a refusal, and reports whether they have changed.
+func (k *keyring) successorOf(ctx context.Context, refused credentials) (credentials, bool) {
+	k.recent.ForgetIf(func(keys credentials) bool { return keys == refused })
+	keys, err := k.current(ctx)
+	return keys, err == nil && keys != refused
 }
 
 // read prefers the Secret to any login in the cloud config, as upstream does.
@@ -116,11 +136,20 @@ func (k *keyring) record(used credentials, err error) error {
 	defer k.mu.Unlock()
 	failure := cloud.AsError(err).Failure
 	wasLetIn := err == nil || failure.IsRejection() || failure == cloud.Forbidden
+	reply, isRefusal := errors.AsType[*refusal](err)
+	paused := k.lockout.Err(used)
 	switch {
-	case failure == cloud.Unauthenticated && call.Is[*refusal](err):
-		k.proven = credentials{}
+	case failure == cloud.Unauthenticated && isRefusal:
+		// Only a request that was under way when the pause began is refused during it. That is the
+		// same refusal again, unless NSX has counted it against the account.
+		if isCounted := used.password != "" && !reply.isBareDenial(); paused != nil && !isCounted {
+			return paused
+		}
+		if k.proven == used {
+			k.proven = credentials{}
+		}
 		return k.lockout.Refused(used, cloud.AsError(err))
-	case wasLetIn && k.lockout.Err(used) == nil:
+	case wasLetIn && paused == nil:
 		// A slow request that was let in before a refusal says nothing of the present.
 		k.proven = used
 		k.lockout.Accepted(used)

@@ -46,11 +46,23 @@ func (c *Client) withLogin(ctx context.Context, r call.Request, run func(sender)
 		return classify(r, err)
 	}
 	defer leave()
-	keys, err := c.keyring.read(ctx)
+	keys, err := c.keyring.current(ctx)
 	if err != nil {
 		return err
 	}
+	err = c.tryAs(ctx, r, keys, run)
+	if !call.Failed(err, cloud.Unauthenticated) {
+		return err
+	}
+	// The Secret may have changed since it was read.
+	if next, hasChanged := c.keyring.successorOf(ctx, keys); hasChanged {
+		return c.tryAs(ctx, r, next, run)
+	}
+	return err
+}
 
+// tryAs runs the requests unless the credentials must wait.
+func (c *Client) tryAs(ctx context.Context, r call.Request, keys credentials, run func(sender) error) error {
 	endTrial, err := c.turns.try(ctx, func() bool { return c.keyring.isProven(keys) })
 	if err != nil {
 		return classify(r, err)
@@ -90,9 +102,10 @@ func (c *Client) runWith(ctx context.Context, l login, run func(sender) error) e
 		return err
 	}
 	err = run(func(ctx context.Context, m message) error { return c.send(ctx, client, l, m) })
-	// Either may come from a certificate that has since been replaced in its file.
-	hadNoReply := call.Failed(err, cloud.Unreachable) && !call.Is[*refusal](err) && !errors.Is(err, context.Canceled)
-	if hadNoReply || call.Failed(err, cloud.Unauthenticated) {
+	reply, hadReply := errors.AsType[*refusal](err)
+	// Each of these may come from a certificate that has since been replaced in its file.
+	hadNoReply := call.Failed(err, cloud.Unreachable) && !hadReply && !errors.Is(err, context.Canceled)
+	if hadNoReply || hadReply && reply.mayBeOfCertificate() || call.Failed(err, cloud.Unauthenticated) {
 		c.disconnect()
 	}
 	return err

@@ -102,6 +102,51 @@ func TestRetriesDoNotLockTheAccount(t *testing.T) {
 	}
 }
 
+func TestABurstThatLocksNoAccountIsOneRefusal(t *testing.T) {
+	for name, c := range map[string]struct {
+		keys  credentials
+		reply *refusal
+	}{
+		"a token":       {credentials{refreshToken: "t"}, &refusal{status: http.StatusBadRequest}},
+		"a proxy's 403": {credentials{user: "u", password: "p"}, &refusal{status: http.StatusForbidden}},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var k keyring
+			for _, want := range []time.Duration{2 * time.Minute, 4 * time.Minute} {
+				for range passwordWidth {
+					_ = k.record(c.keys, call.Fail(cloud.Unauthenticated, "refused", "", c.reply))
+				}
+				began := time.Now()
+				for k.paused(c.keys) != nil {
+					time.Sleep(time.Minute)
+				}
+				if got := time.Since(began); got != want {
+					t.Errorf("%s: a pause of %v, want %v", name, got, want)
+				}
+			}
+		})
+	}
+}
+
+func TestTheSecretIsKeptForAFewSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads int
+		k := keyring{config: &config.NSX{Secret: secretName}, readSecret: func(context.Context, string, string) (map[string][]byte, error) {
+			reads++
+			return map[string][]byte{"username": []byte("u"), "password": []byte("p")}, nil
+		}}
+		for range 10 {
+			if _, err := k.current(t.Context()); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Second)
+		}
+		if reads != 2 {
+			t.Errorf("ten seconds cost %d reads", reads)
+		}
+	})
+}
+
 func TestWhichLoginIsUsed(t *testing.T) {
 	all := config.NSX{User: "u", Password: "p", VMCToken: "token", CertificateFile: "crt", Secret: secretName}
 	var data map[string][]byte

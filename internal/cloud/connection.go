@@ -6,7 +6,7 @@ type Connection struct {
 	// Instances is never nil.
 	Instances Instances
 	Witness   Witness
-	// Routes is set exactly when Traits.Routes is true.
+	// Routes is set when Traits.Routes is true, though with Options.LacksClusterCIDR it need not be.
 	Routes Router
 	// Balancers is set exactly when Traits.Services is.
 	Balancers Balancers

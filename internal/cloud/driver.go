@@ -35,6 +35,8 @@ type Options struct {
 	ClusterName string
 	// Routes is true when the route controller will run.
 	Routes bool
+	// LacksClusterCIDR is true when no route will be made all the same.
+	LacksClusterCIDR bool
 	// LeavesServices is true when nothing will need load balancers, whatever the cloud config says.
 	LeavesServices bool
 	// L4 holds GCE's flags for load balancers.

@@ -119,7 +119,7 @@ func (r *resolver) load(drivers []cloud.Driver, read func() (cloud.Source, error
 	var err error
 	if r.Source, err = read(); err == nil {
 		r.Config, err = r.Driver.Load(r.Source, cloud.Options{
-			ClusterName: r.ClusterName, Routes: routes, LeavesServices: !services,
+			ClusterName: r.ClusterName, Routes: routes, LacksClusterCIDR: routes && r.ClusterCIDR == "", LeavesServices: !services,
 			MultiProject: r.multiProject, NodeLabels: r.nodeLabels, L4: r.l4Options(),
 		})
 	}

@@ -195,9 +195,9 @@ func TestRoutesAndAllocation(t *testing.T) {
 
 func TestWhatTheAdapterIsTold(t *testing.T) {
 	for line, want := range map[string]cloud.Options{
-		"":                               {ClusterName: "kubernetes", Routes: true},
-		"--cloud-provider=PLAIN":         {ClusterName: "kubernetes", Routes: true},
-		"--configure-cloud-routes=false": {ClusterName: "kubernetes"},
+		"": {ClusterName: "kubernetes", Routes: true, LacksClusterCIDR: true},
+		"--cloud-provider=PLAIN --cluster-cidr=10.244.0.0/16": {ClusterName: "kubernetes", Routes: true},
+		"--configure-cloud-routes=false":                      {ClusterName: "kubernetes"},
 		"--controllers=cloud-node --cluster-name=demo --enable-multi-project --node-labels=a=b": {
 			ClusterName: "demo", LeavesServices: true, MultiProject: true, NodeLabels: map[string]string{"a": "b"},
 		},

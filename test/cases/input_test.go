@@ -124,7 +124,7 @@ func TestRefusals(t *testing.T) {
 		"overlapping ranges":     {explain("--cloud-provider=gce", "--cluster-cidr=10.0.0.0/8,10.1.0.0/16"), []string{"--cluster-cidr"}},
 		"a mask that cannot fit": {explain("--cloud-provider=gce", "--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/25"), []string{"/24", "10.0.0.0/25"}},
 		"a legacy allocator":     {explain("--cloud-provider=gce", "--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/8", "--cidr-allocator-type=IPAMFromCloud"), []string{"IPAMFromCloud"}},
-		"routes with no NSX":     {explain("--cloud-provider=vsphere", "--cloud-config="+nsx), []string{"nsx.conf", "[nsxt] host", "[nsxt] user"}},
+		"routes with no NSX":     {explain("--cloud-provider=vsphere", "--cluster-cidr=10.244.0.0/16", "--cloud-config="+nsx), []string{"nsx.conf", "[nsxt] host", "[nsxt] user"}},
 		"the service controller": {explain("--cloud-provider=vsphere", vcenter, "--controllers=service"), []string{"load balancer", "-service"}},
 		"a stray file":           {[]string{"doctor", "-f", file("notes.txt", "hello\n")}, []string{"notes.txt", "kubectl get"}},
 		"a dump alone":           {[]string{"doctor", "-f", aws + "/instances.json"}, []string{"no Node"}},

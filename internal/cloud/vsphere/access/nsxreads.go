@@ -16,11 +16,8 @@ import (
 	"berth.internal/berth/internal/cloud/vsphere/nsx"
 )
 
-const (
-	gatewaysPath = "/infra/tier-1s"
-	// standIn is the ID to ask about where there is no object yet.
-	standIn = "berth-check"
-)
+// standIn is the ID to ask about where there is no object yet.
+const standIn = "berth-check"
 
 // reading is what came of reading one kind of place in NSX.
 type reading struct {
@@ -66,7 +63,7 @@ func (t *nsxTest) read(ctx context.Context, on string) reading {
 func (t *nsxTest) anyPath() string {
 	switch {
 	case t.config.Gateway != "":
-		return gatewaysPath + "/" + t.config.Gateway
+		return t.config.Gateway
 	case t.config.Balancers.ServiceID != "":
 		return model.ServicesPath + "/" + t.config.Balancers.ServiceID
 	}
@@ -84,7 +81,7 @@ func (t *nsxTest) readGateway(ctx context.Context, gateway string) reading {
 }
 
 func (t *nsxTest) readRoutes(ctx context.Context) reading {
-	r := t.readGateway(ctx, gatewaysPath+"/"+t.config.Gateway)
+	r := t.readGateway(ctx, t.config.Gateway)
 	if r.err == nil && len(r.mistakes) == 0 {
 		_, r.err = nsx.List[nsx.Object](ctx, t.client, nsx.StaticRoutes, r.path+"/static-routes", 0)
 	}

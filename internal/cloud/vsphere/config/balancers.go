@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	gatewayPath = regexp.MustCompile(`^/(global-)?infra/tier-1s/` + idForm + `$`)
+	gatewayPath = regexp.MustCompile(`^/(global-)?` + GatewaysPath[1:] + idForm + `$`)
 	policyPath  = regexp.MustCompile(`^/(global-)?infra(/` + idForm + `){2,}$`)
 	profilePath = regexp.MustCompile(`^/(global-)?infra/lb-app-profiles/` + idForm + `$`)
 )
@@ -81,7 +81,7 @@ func readBalancers(file *conf.File, clusterName string) *Balancers {
 	if b.Size == distributedSize {
 		b.GatewayPath = readFormed(s, gatewayKey, policyPath, "the path of a group, as in /infra/domains/default/groups/ID")
 	} else {
-		b.GatewayPath = readFormed(s, gatewayKey, gatewayPath, "the path of a tier-1 gateway, as in /infra/tier-1s/ID")
+		b.GatewayPath = readFormed(s, gatewayKey, gatewayPath, gatewayAllowed)
 	}
 	shared := readClass(s)
 	isAskedFor := s.String(sizeKey) != "" || b.ServiceID != "" || b.GatewayPath != "" || shared.Pool != Reference{}

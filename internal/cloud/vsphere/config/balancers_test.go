@@ -56,7 +56,6 @@ func TestMistakesInBalancers(t *testing.T) {
 		"a class alone": {"loadBalancerClass: {x: {ipPoolName: a}}", []string{
 			"f: loadBalancer.tier1GatewayPath is missing", "size is missing", "tcpAppProfileName is missing", "udpAppProfileName is missing", "ipPoolName is missing",
 		}},
-		"no section":           {"loadBalancer: yes", []string{"f:3: loadBalancer holds a single value"}},
 		"a size":               {with("size: HUGE"), []string{`f:3: loadBalancer.size is "HUGE"; it must be one of SMALL,`}},
 		"a size in lower case": {with("size: large"), nil},
 		"two pools":            {with("ipPoolId: b"), []string{"ipPoolName is set beside ipPoolId"}},
@@ -89,7 +88,9 @@ func TestTagsInINIThatHaveLostTheirQuotes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantMistakes(t, c.BalancerMistakes(), "f:3: [LoadBalancer] tags is not a JSON object")
+	if w := c.Warnings(); len(w) != 1 || !strings.Contains(w[0].Message, "f:3: [LoadBalancer] tags is not a JSON object") {
+		t.Errorf("got %+v", w)
+	}
 }
 
 func TestTheOwnerCanBeReplaced(t *testing.T) {

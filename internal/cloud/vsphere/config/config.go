@@ -30,11 +30,13 @@ type Config struct {
 	ClusterName string
 	// NSX is nil unless Gateway or Balancers is set.
 	NSX *NSX
-	// Gateway is the ID of the tier-1 gateway for pod routes. It is empty without routes.
+	// Gateway is the path of the tier-1 gateway for pod routes. It is empty without routes.
 	Gateway string
 	// Balancers is nil without load balancers, and when their sections have mistakes.
 	Balancers *Balancers
 
+	// asksForRoutes is true also where Gateway is empty for want of --cluster-cidr.
+	asksForRoutes    bool
 	balancerMistakes error
 	keepNodes        string
 	warnings         []finding.Finding
@@ -83,7 +85,7 @@ func Load(source cloud.Source, options cloud.Options) (*Config, error) {
 		}
 		return nil, err
 	}
-	c.warnings = file.Warnings()
+	c.warnings = append(file.Warnings(), c.warnings...)
 	return c, nil
 }
 
@@ -97,7 +99,7 @@ func ignoreStorageKeys(root, global, labels *conf.Section) {
 
 // Traits implements part of cloud.Config.
 func (c *Config) Traits() cloud.Traits {
-	return cloud.Traits{Routes: c.Gateway != "", KeepNodes: c.keepNodes, RestartOnChange: true}
+	return cloud.Traits{Routes: c.asksForRoutes, KeepNodes: c.keepNodes, RestartOnChange: true}
 }
 
 // BalancerMistakes implements cloud.OptionalBalancers.

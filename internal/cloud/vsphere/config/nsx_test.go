@@ -57,7 +57,7 @@ func TestEveryKeyInBothFormats(t *testing.T) {
 			VMCToken: "not-for-printing", VMCAuthHost: "csp.example.com/am/authorize",
 			CertificateFile: "/etc/nsx/tls.crt", KeyFile: "/etc/nsx/tls.key",
 		},
-		"pods",
+		"/infra/tier-1s/pods",
 		&Balancers{
 			ServiceID: "shared", GatewayPath: "/infra/tier-1s/edge", Size: "MEDIUM", SNATDisabled: true,
 			Tags: map[string]string{"owner": "vsphere-cloud-controller-manager", "Team": "shop"},
@@ -122,6 +122,28 @@ func TestWhatTurnsNothingOn(t *testing.T) {
 	}
 }
 
+func TestMistakesInWhatTurnsNothingOnOnlyWarn(t *testing.T) {
+	for text, options := range map[string]cloud.Options{
+		"loadBalancer: false":        {},
+		`loadBalancer: {tags: "{}"}`: {},
+		"loadBalancerClass: none":    {},
+		"route: false":               {Routes: true},
+		"route: {routerPath: /a/b}":  {Routes: true, LacksClusterCIDR: true},
+	} {
+		c, err := load(vCenterYAML+text, options)
+		if err != nil || c.BalancerMistakes() != nil || c.NSX != nil || len(c.Warnings()) != 1 {
+			t.Errorf("%s gives %+v, %v", text, c, err)
+		}
+	}
+}
+
+func TestRoutesWithoutAClusterCIDRNeedNoNSX(t *testing.T) {
+	c, err := load(vCenterYAML+routeYAML+"nsxt: {caFile: /missing}", cloud.Options{Routes: true, LacksClusterCIDR: true})
+	if err != nil || c.NSX != nil || !c.Traits().Routes {
+		t.Errorf("got %+v, %v", c, err)
+	}
+}
+
 func TestHosts(t *testing.T) {
 	for host, isValid := range map[string]bool{
 		"nsx": true, "nsx.example.com:443": true, "192.0.2.1/": true, "[2001:db8::1]": true, "[2001:db8::1]:8443": true,
@@ -169,7 +191,7 @@ func TestGateways(t *testing.T) {
 		c, err := load(vCenterYAML+managerYAML+fmt.Sprintf("route: {routerPath: %q}", path), cloud.Options{Routes: true})
 		if want == "" {
 			wantMistakes(t, err, "f:3: route.routerPath is")
-		} else if err != nil || c.Gateway != want {
+		} else if err != nil || c.Gateway != "/infra/tier-1s/"+want {
 			t.Errorf("%q gives %+v, %v", path, c, err)
 		}
 	}

@@ -99,7 +99,7 @@ func Grants(c *config.Config) []cloud.Grant {
 // BalancerGateway returns the path of the manager's own tier-1 gateway on which berth may have to
 // make a load balancer service, if there is one.
 func BalancerGateway(b *config.Balancers) string {
-	if b == nil || b.ServiceID != "" || !strings.HasPrefix(b.GatewayPath, "/infra/tier-1s/") {
+	if b == nil || b.ServiceID != "" || !strings.HasPrefix(b.GatewayPath, config.GatewaysPath) {
 		return ""
 	}
 	return b.GatewayPath

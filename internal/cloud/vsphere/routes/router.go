@@ -29,7 +29,7 @@ type router struct {
 
 // New returns a Router that has made no call.
 func New(c *config.Config, client *nsx.Client) cloud.Router {
-	r := &router{client: client, gateway: "/infra/tier-1s/" + c.Gateway, cluster: cmp.Or(c.ClusterName, defaultCluster)}
+	r := &router{client: client, gateway: c.Gateway, cluster: cmp.Or(c.ClusterName, defaultCluster)}
 	r.known.Store(&realizations{})
 	return r
 }

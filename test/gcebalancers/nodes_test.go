@@ -14,6 +14,7 @@ import (
 	"berth.internal/berth/internal/finding"
 	"berth.internal/berth/internal/lab/sim"
 	"berth.internal/berth/internal/lab/sim/gcesim"
+	"berth.internal/berth/internal/lab/testbed"
 	"berth.internal/berth/internal/lab/testbed/bedtest"
 )
 
@@ -128,6 +129,10 @@ func TestTagsAndCosts(t *testing.T) {
 	r.check(r.cloud.SetTags(r.machines[0], "n", "node", "web"))
 	r.check(r.cloud.SetTags(r.machines[1]))
 	manager := r.start()
+	// A Service that comes between the two Nodes gets its firewall for the first alone.
+	for _, id := range r.machines {
+		bedtest.AwaitNode(t, r.cluster, id.NodeName, testbed.Initialized)
+	}
 
 	// cluster-api-provider-gcp#304
 	first := r.create("first")

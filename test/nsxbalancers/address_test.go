@@ -77,7 +77,6 @@ func TestAddresses(t *testing.T) {
 		},
 		"an address that is released is taken again": func(r *rig) {
 			b := r.serve("released", pinnedTo("198.18.3.4"))
-			b.edit(pinnedTo(""))
 			r.check(r.nsx.Delete(b.only(ipPools)))
 			bedtest.AwaitServiceEvent(r.T, r.cluster, b.name, string(finding.LoadBalancerDrifted))
 			if address := r.nsx.Get(b.only(ipPools))["allocation_ip"]; address != b.address {

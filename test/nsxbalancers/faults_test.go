@@ -5,10 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	v1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"berth.internal/berth/internal/finding"
 	"berth.internal/berth/internal/lab/sim"
 	"berth.internal/berth/internal/lab/sim/nsxsim"
 	"berth.internal/berth/internal/lab/testbed"
+	"berth.internal/berth/internal/lab/testbed/bedtest"
 )
 
 // TestNothingLeaks has the faults of upstream's that come from a failed call. A fault hits every
@@ -157,5 +161,15 @@ func TestTwoClustersOfOneName(t *testing.T) {
 	heir.awaitServing()
 	if made := heir.paths("/"); len(made) > 0 {
 		t.Errorf("the takeover has made %q", made)
+	}
+
+	// With no Node and no status, only what berth has seen shows whose the objects are.
+	for _, name := range []string{"node-10", "node-11"} {
+		second.check(second.cluster.Client.CoreV1().Nodes().Delete(t.Context(), name, metav1.DeleteOptions{}))
+	}
+	heir.edit(testbed.WithType(v1.ServiceTypeClusterIP))
+	bedtest.AwaitService(t, second.cluster, heir.name, func(s *v1.Service) bool { return !testbed.HasFinalizer(s) })
+	if left := web.paths("/"); len(left) > 0 {
+		t.Errorf("a change of type has left %q", left)
 	}
 }

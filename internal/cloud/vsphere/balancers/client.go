@@ -22,6 +22,7 @@ type client struct {
 	// searched holds the IP pools that need no further look unless a class or a virtual server names
 	// them, since they had no allocation of the cluster's.
 	searched map[string]bool
+	owned    model.Owned
 }
 
 // New returns the load balancers of a config that has them.
@@ -30,6 +31,7 @@ func New(c *config.Config, manager *nsx.Client) cloud.Balancers {
 		nsx:      manager,
 		cluster:  model.Cluster{Name: c.ClusterName, Balancers: c.Balancers},
 		searched: map[string]bool{},
+		owned:    model.Owned{},
 	}
 }
 

@@ -20,7 +20,18 @@ func (c *client) Read(ctx context.Context, surveyed cloud.Site, service cloud.Se
 		}
 		realized[path] = realization
 	}
-	return site.Parts(service, realized), nil
+	parts := site.Parts(service, realized)
+	c.remember(service.UID, parts)
+	return parts, nil
+}
+
+func (c *client) remember(uid string, parts []cloud.Part) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.owned, uid)
+	for _, part := range parts {
+		c.owned[uid] = append(c.owned[uid], model.PathOf(part))
+	}
 }
 
 // poolStatus has a result for each site that runs the pool.

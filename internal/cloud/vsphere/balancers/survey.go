@@ -3,6 +3,7 @@ package balancers
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -43,7 +44,10 @@ func (c *client) Survey(ctx context.Context, nodes []cloud.Backend) (cloud.Site,
 		return nil, err
 	}
 
-	site := model.NewSite(c.cluster, objects, nodes)
+	c.mu.Lock()
+	owned := maps.Clone(c.owned)
+	c.mu.Unlock()
+	site := model.NewSite(c.cluster, objects, nodes, owned)
 	// The Nodes' instances vouch for vCenter's credentials, and say nothing of NSX's. On the wrong
 	// manager every balancer would seem gone, and a deleted Service would leave its own behind.
 	if !site.ShowsCluster() {

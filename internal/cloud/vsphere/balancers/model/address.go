@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 
 	"berth.internal/berth/internal/cloud"
@@ -34,7 +35,7 @@ func (s *Site) allocationParts(service cloud.Service, allocations []Allocation, 
 	for _, allocation := range allocations {
 		part := allocationPart(allocation.IPPool, allocation.ID)
 		address := addressOf(allocation, realized[allocation.Path])
-		state := stateOf(service, realized[allocation.Path])
+		state := stateOf(len(service.Ingress) > 0 && len(servers) > 0, realized[allocation.Path])
 		if address == "" && state == stateRealized {
 			state = stateUnrealized
 		}
@@ -143,7 +144,9 @@ func (s *Site) wantAllocation(service cloud.Service, have []cloud.Part) (wanted 
 	wanted.Args[argAddress] = address
 	wanted.Fields = map[string]string{fieldState: stateRealized}
 	wanted.Fixed = []string{fieldAddress}
-	if len(service.Ingress) > 0 || len(ofKind(have, KindServer)) > 0 {
+	// One that berth has asked for by its address is asked for in the same way again.
+	canBeAskedAgain := address != "" && path.Base(PathOf(existing)) == derivedID(service, address)
+	if len(ofKind(have, KindServer)) > 0 || (len(service.Ingress) > 0 && !canBeAskedAgain) {
 		wanted.Args[argInUse] = "true"
 	}
 	if pinned := pinnedIP(service); pinned != "" {

@@ -162,6 +162,40 @@ func TestPlans(t *testing.T) {
 			prepare: func(w *world) { w.madeFor("uid-2"); w.unpublish(); w.service.Spec.Type = v1.ServiceTypeClusterIP },
 			changes: append(slices.Clone(teardown[:4]), "delete the IP allocation public/berth_uid-2_a"),
 		},
+		"what was the Service's goes when the type changes, wherever it leads": {
+			prepare: func(w *world) {
+				w.owned = Owned{"uid-1": {w.Allocations[0].Path}}
+				w.leadElsewhere()
+				w.unpublish()
+				w.service.Spec.Type = v1.ServiceTypeClusterIP
+			},
+			changes: teardown,
+		},
+		"an earlier Service's allocation goes after its pools": {
+			prepare: func(w *world) {
+				w.madeFor("uid-2")
+				w.owned = Owned{"uid-1": {w.Allocations[0].Path}}
+				w.Servers, w.Pools, w.Monitors, w.Services = nil, nil, nil, nil
+				w.unpublish()
+				w.delete()
+			},
+			changes: []string{"delete the IP allocation public/berth_uid-2_a"},
+		},
+		"another cluster's, with one member that is a Node here": {
+			prepare: func(w *world) {
+				w.makeNew()
+				w.Pools[0].Members = append(w.Pools[0].Members, Member{Address: "10.9.9.9"})
+			},
+			codes: []finding.Code{finding.LoadBalancerFailed},
+		},
+		"an address that is asked for again counts only once it is granted": {
+			prepare: func(w *world) {
+				w.Servers = nil
+				w.Allocations[0].Address = "192.0.2.1"
+				delete(w.realized, w.Allocations[0].Path)
+			},
+			changes: []string{"update the IP allocation public/a", "create the virtual server TCP/80"},
+		},
 		"the address shows a balancer whose Nodes have all been replaced": {
 			prepare: func(w *world) { w.madeFor("uid-2"); w.leadElsewhere() },
 			changes: []string{"add members to the pool TCP/80", "remove members from the pool TCP/80"},
@@ -253,6 +287,7 @@ type world struct {
 	Objects
 	config   *config.Balancers
 	realized Realizations
+	owned    Owned
 	service  *v1.Service
 	nodeIPs  []string
 }
@@ -349,7 +384,7 @@ func (w *world) node() cloud.Backend {
 }
 
 func (w *world) site() *Site {
-	return NewSite(Cluster{Name: "kubernetes", Balancers: w.config}, w.Objects, []cloud.Backend{w.node()})
+	return NewSite(Cluster{Name: "kubernetes", Balancers: w.config}, w.Objects, []cloud.Backend{w.node()}, w.owned)
 }
 
 func (w *world) plan() serviceplan.Plan {

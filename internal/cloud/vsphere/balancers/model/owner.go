@@ -25,10 +25,14 @@ func (s *Site) ownedBy(service cloud.Service, realized Realizations) holdings {
 	// What sends to this cluster's Nodes was made for this Service, or for an earlier one in its place.
 	// What sends to none may be half made in another cluster, but upstream's IDs could never tell.
 	leadsHere, leadsElsewhere := s.destinationsOf(others)
-	makers := others.makers()
-	isAllUpstreams := slices.Equal(makers, []string{byUpstream})
-	for _, maker := range makers {
-		owns[maker] = !leadsElsewhere && (leadsHere || isAllUpstreams)
+	objects := others.objects()
+	isAllUpstreams := !slices.ContainsFunc(objects, func(object nsx.Object) bool { return uidIn(object.ID) != byUpstream })
+	for _, object := range objects {
+		// A change of type clears the status, and the pools go before the allocation. What they showed still holds.
+		wasOwn := slices.Contains(s.owned[service.UID], object.Path)
+		if wasOwn || (!leadsElsewhere && (leadsHere || isAllUpstreams)) {
+			owns[uidIn(object.ID)] = true
+		}
 	}
 
 	// Whatever has the Service's address is its own, wherever it leads.
@@ -56,12 +60,14 @@ func (s *Site) ownedBy(service cloud.Service, realized Realizations) holdings {
 }
 
 // destinationsOf reports whether some objects send to this cluster's Nodes, and whether they send to
-// other machines alone. Behind another gateway, the same addresses may be other machines'.
+// other machines. Behind another gateway, the same addresses may be other machines'.
 func (s *Site) destinationsOf(h holdings) (here, elsewhere bool) {
 	for _, pool := range h.pools {
-		hasNode := slices.ContainsFunc(pool.Members, func(member Member) bool { return s.nodeAddresses[member.ID()] })
-		here = here || hasNode
-		elsewhere = elsewhere || (!hasNode && len(pool.Members) > 0)
+		// One stale member's address may since have gone to a Node of this cluster.
+		strangers := slices.DeleteFunc(slices.Clone(pool.Members), func(member Member) bool { return s.nodeAddresses[member.ID()] })
+		isMostlyNodes := 2*len(strangers) < len(pool.Members)
+		here = here || isMostlyNodes
+		elsewhere = elsewhere || (!isMostlyNodes && len(pool.Members) > 0)
 	}
 	configured, _ := s.configured()
 	for _, server := range h.servers {
@@ -80,23 +86,21 @@ func (h holdings) only(keeps func(maker string) bool) holdings {
 	}
 }
 
-// makers returns them sorted, and each once.
-func (h holdings) makers() []string {
-	var makers []string
+func (h holdings) objects() []nsx.Object {
+	var objects []nsx.Object
 	for _, allocation := range h.allocations {
-		makers = append(makers, uidIn(allocation.ID))
+		objects = append(objects, allocation.Object)
 	}
 	for _, server := range h.servers {
-		makers = append(makers, uidIn(server.ID))
+		objects = append(objects, server.Object)
 	}
 	for _, pool := range h.pools {
-		makers = append(makers, uidIn(pool.ID))
+		objects = append(objects, pool.Object)
 	}
 	for _, monitor := range h.monitors {
-		makers = append(makers, uidIn(monitor.ID))
+		objects = append(objects, monitor.Object)
 	}
-	slices.Sort(makers)
-	return slices.Compact(makers)
+	return objects
 }
 
 func isPublished(service cloud.Service, address string) bool {

@@ -49,7 +49,7 @@ const (
 	// argAddress is the address to ask for, and argFix what to do if NSX refuses it.
 	argAddress = "address"
 	argFix     = "fix"
-	// argInUse is set on an allocation whose address a virtual server or the Service's status has.
+	// argInUse is set on an allocation that must not be given up, whatever its state.
 	argInUse = "inUse"
 	// argService is the path of the load balancer service on which a pool is used.
 	argService = "service"

@@ -33,7 +33,7 @@ func (s *Site) Parts(service cloud.Service, realized Realizations) []cloud.Part 
 	// Upstream can leave several objects for one port. The one that packets pass stays.
 	var servers, pools, monitors []cloud.Part
 	for _, server := range own.servers {
-		servers = append(servers, serverPart(server.Tags.Value(scopePort), server, stateOf(service, realized[server.Path])))
+		servers = append(servers, serverPart(server.Tags.Value(scopePort), server, stateOf(len(service.Ingress) > 0, realized[server.Path])))
 	}
 	servers = withOnePerPort(servers, func(server cloud.Part) bool { return isPublished(service, server.Fields[fieldAddress]) })
 
@@ -58,13 +58,13 @@ func (s *Site) Parts(service cloud.Service, realized Realizations) []cloud.Part 
 	return link(slices.Concat(allocations, monitors, pools, servers))
 }
 
-// stateOf holds a Service's first address back until all is realised. Once it is published only an
+// stateOf holds a Service's first address back until all is realised. Once it serves only an
 // error counts, since NSX realises an object anew after a change to another that it refers to.
-func stateOf(service cloud.Service, realization nsx.Realization) string {
+func stateOf(serves bool, realization nsx.Realization) string {
 	switch {
 	case realization.State == nsx.Failed:
 		return stateFailed
-	case realization.State == nsx.Realized, len(service.Ingress) > 0:
+	case realization.State == nsx.Realized, serves:
 		return stateRealized
 	}
 	return stateUnrealized

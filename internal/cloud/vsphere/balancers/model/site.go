@@ -55,7 +55,11 @@ type Site struct {
 	byName map[string]holdings
 	// nodeAddresses holds the InternalIPs of the cluster's Nodes.
 	nodeAddresses map[string]bool
+	owned         Owned
 }
+
+// Owned holds the paths that earlier reads have found to be each Service's, by its UID.
+type Owned map[string][]string
 
 // holdings are some objects that name one Service.
 type holdings struct {
@@ -66,7 +70,7 @@ type holdings struct {
 }
 
 // NewSite keeps what concerns a cluster.
-func NewSite(cluster Cluster, objects Objects, nodes []cloud.Backend) *Site {
+func NewSite(cluster Cluster, objects Objects, nodes []cloud.Backend, owned Owned) *Site {
 	s := &Site{
 		cluster:       cluster,
 		ipPools:       objects.IPPools,
@@ -75,6 +79,7 @@ func NewSite(cluster Cluster, objects Objects, nodes []cloud.Backend) *Site {
 		serverCounts:  map[string]int{},
 		byName:        map[string]holdings{},
 		nodeAddresses: map[string]bool{},
+		owned:         owned,
 	}
 	for _, node := range nodes {
 		for _, address := range node.InternalIPs {

@@ -31,10 +31,10 @@ func (c *client) Apply(ctx context.Context, changes []cloud.Change) []cloud.Resu
 }
 
 func (c *client) apply(ctx context.Context, change cloud.Change) cloud.Result {
-	switch {
-	case change.Action == cloud.Delete:
+	switch change.Action {
+	case cloud.Delete:
 		return cloud.Result{Err: c.delete(ctx, change.Part)}
-	case change.Action == cloud.AddMembers, change.Action == cloud.RemoveMembers:
+	case cloud.AddMembers, cloud.RemoveMembers:
 		return cloud.Result{Err: c.changeMembers(ctx, change)}
 	}
 	write := c.write

@@ -124,6 +124,23 @@ func TestWhatBerthRemembersIsNoBalancerInTheWrongAccount(t *testing.T) {
 	})
 }
 
+func TestAnAccountThatChangesDuringASurveyGetsNoRepair(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.create("web", 80)
+		w.wait(time.Minute)
+		w.cloud.Requests()
+		w.intercept("survey", func() error {
+			// By now the Nodes' instances have been seen.
+			time.Sleep(time.Second)
+			w.isWrongAccount.Store(true)
+			return nil
+		})
+		w.wait(2 * period)
+		expect(w, "creations", w.sent("create"), 0)
+		expect(w, "the problem", w.problem("web"), "LoadBalancerMissing")
+	})
+}
+
 func TestADeletionThatTheWrongAccountHeldUpIsNoDrift(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.create("web", 80)

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"time"
 
 	"berth.internal/berth/internal/plan/serviceplan"
 )
@@ -33,6 +34,11 @@ func (p *pass) converge(ctx context.Context) (serviceplan.Plan, error) {
 		}
 		if p.needsFresherSurvey(result) {
 			p.surveySince = p.nodesAt
+			continue
+		}
+		if p.doubtsLoss(result) {
+			p.hasReadTwice = true
+			p.demandRead(time.Now())
 			continue
 		}
 		if result.LacksMembers && p.takeLatestNodes() {

@@ -1,6 +1,9 @@
 package service
 
 import (
+	"slices"
+
+	"berth.internal/berth/internal/cloud"
 	"berth.internal/berth/internal/controller/metrics"
 	"berth.internal/berth/internal/plan/serviceplan"
 )
@@ -34,4 +37,13 @@ func (p *pass) settle(facts serviceplan.Facts) (endsFight bool) {
 	p.drift.isRepairing = false
 	p.drift.settled = serviceplan.SettledAt(facts, p.drift.settled)
 	return endsFight
+}
+
+// doubtsLoss reports whether a plan would make a part again on the word of one read. Credentials can
+// change after a survey has seen the Nodes' instances, and the part would be made in the wrong account.
+func (p *pass) doubtsLoss(result serviceplan.Plan) bool {
+	isLost := func(change cloud.Change) bool {
+		return change.Action == cloud.Create && p.drift.settled.IsUndoneBy(change)
+	}
+	return !p.hasReadTwice && !p.drift.isRepairing && slices.ContainsFunc(result.Changes, isLost)
 }

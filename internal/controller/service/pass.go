@@ -32,6 +32,8 @@ type pass struct {
 	mustRead    bool
 	// isFull is true for a pass that reads the Service's own parts.
 	isFull bool
+	// hasReadTwice is true once a second read has been demanded for a part that seems lost.
+	hasReadTwice bool
 	// sweepTurn is set while the sweeper waits for this pass to read, and isSwept if it has asked for it.
 	sweepTurn *turn
 	isSwept   bool

@@ -18,7 +18,6 @@ import (
 	"berth.internal/berth/internal/lab/sim/armsim"
 	"berth.internal/berth/internal/lab/sim/ec2sim"
 	"berth.internal/berth/internal/lab/sim/gcesim"
-	"berth.internal/berth/internal/lab/sim/vcsim"
 	"berth.internal/berth/internal/lab/testbed"
 	"berth.internal/berth/internal/lab/testbed/bedtest"
 )
@@ -40,11 +39,6 @@ var platforms = []platform{
 	{"azure", armsim.Start, true, []string{"--cluster-cidr=" + clusterCIDR, "--allocate-node-cidrs", "--cidr-allocator-type=CloudAllocator"}},
 	{"gce", gcesim.Start, true, []string{"--cluster-cidr=" + clusterCIDR, "--allocate-node-cidrs"}},
 	{"vsphere", startWithNSX, false, []string{"--cluster-cidr=" + clusterCIDR}},
-}
-
-func startWithNSX(o sim.Options) (sim.Cloud, error) {
-	o.NSX = true
-	return vcsim.Start(o)
 }
 
 // onEveryCloud runs the clouds at once, however few processors there are: a run

@@ -30,6 +30,10 @@ func (w *world) create(name string, more ...testbed.ServiceOption) *subject {
 func (w *world) edit(s *subject, edit Edit) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if edit.Unseen != nil {
+		w.process.Kill()
+		bedtest.EditService(w.t, w.cluster, s.name, edit.Unseen)
+	}
 	s.versions = append(s.versions, bedtest.EditService(w.t, w.cluster, s.name, edit.Change))
 	s.writes = 0
 	s.outages = 0

@@ -36,6 +36,8 @@ type Kind struct {
 type Edit struct {
 	Name   string
 	Change testbed.ServiceOption
+	// Unseen, when set, is stored just before Change, and berth is dead for both.
+	Unseen testbed.ServiceOption
 	// WritesInOutage is for an edit that interrupts traffic. It counts the writes that must come
 	// between the one that removes the balancer and the one that makes it again.
 	WritesInOutage int
@@ -58,13 +60,20 @@ var accessEdits = []Edit{
 
 var backToCluster = Edit{Name: "change the traffic policy to Cluster", Change: testbed.WithTrafficPolicy(corev1.ServiceExternalTrafficPolicyCluster)}
 
+// moveHealthPort goes by way of the policy Cluster, since the API server changes that port in no other way.
+var moveHealthPort = Edit{Name: "change the health check's port", Unseen: backToCluster.Change, Change: func(s *corev1.Service) {
+	s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal
+	// The API server hands out its lowest node ports last, so this one is free.
+	s.Spec.HealthCheckNodePort = 30001
+}}
+
 // commonEdits returns those that every cloud must take as far as the form can, and the one that most of them make together.
 func (f Form) commonEdits() (inTurn []Edit, atOnce Edit) {
 	if f.OnlyPorts {
 		return portEdits, together("change the ports", portEdits)
 	}
 	edits := slices.Concat(portEdits, accessEdits)
-	return append(edits, backToCluster), together("change the ports, the sources and the policy", edits)
+	return append(edits, moveHealthPort, backToCluster), together("change the ports, the sources and the policy", edits)
 }
 
 // Run holds a cloud's kinds of load balancer to the promises. They run at once, however few

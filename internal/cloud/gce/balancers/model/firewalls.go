@@ -64,18 +64,23 @@ func (d *draft) wantFirewalls(address string, check cloud.Part, target *cloud.Pa
 // widens reports whether a wanted firewall admits a port or a source that the existing one does not.
 func widens(wanted, existing cloud.Part) bool {
 	protocol, _, _ := strings.Cut(wanted.Fields[FieldAllowed], ":")
-	portsOf := func(firewall cloud.Part) []string {
-		var ports []string
-		for _, entry := range List(firewall.Fields[FieldAllowed]) {
-			if number, isOfProtocol := strings.CutPrefix(entry, protocol+":"); isOfProtocol {
-				ports = append(ports, number)
-			}
+	return !hasPorts(existing, protocol, portsOf(wanted, protocol)...) || !isWithin(wanted, sourcesOf(existing))
+}
+
+func portsOf(firewall cloud.Part, protocol string) []string {
+	var ports []string
+	for _, entry := range List(firewall.Fields[FieldAllowed]) {
+		if number, isOfProtocol := strings.CutPrefix(entry, protocol+":"); isOfProtocol {
+			ports = append(ports, number)
 		}
-		return ports
 	}
-	before := Admitted(protocol, portsOf(existing))
-	together := Admitted(protocol, slices.Concat(portsOf(existing), portsOf(wanted)))
-	return !slices.Equal(before, together) || !isWithin(wanted, sourcesOf(existing))
+	return ports
+}
+
+// hasPorts reports whether a firewall lists some ports, alone or in ranges.
+func hasPorts(firewall cloud.Part, protocol string, ports ...string) bool {
+	listed := portsOf(firewall, protocol)
+	return slices.Equal(Admitted(protocol, listed), Admitted(protocol, slices.Concat(listed, ports)))
 }
 
 func sourcesOf(firewall cloud.Part) []netip.Prefix {
@@ -133,7 +138,7 @@ func (d *draft) probeFirewall(check cloud.Part, address string) cloud.Part {
 		}
 	}
 	firewall := d.firewall(FirewallOf(check.Key), sources, address)
-	firewall.Fields[FieldAllowed] = "tcp:" + check.Fields[FieldPorts]
+	firewall.Fields[FieldAllowed] = Join(Admitted("tcp", d.probedPorts(check)))
 	switch {
 	case d.isInternal:
 		firewall.Fields[FieldDescription] = ""
@@ -151,6 +156,17 @@ func (d *draft) probeFirewall(check cloud.Part, address string) cloud.Part {
 		}
 	}
 	return firewall
+}
+
+// probedPorts returns the ports that a wanted check's firewall admits. The firewall changes before the
+// check does, so the port that is probed today stays open until then. One that is closed is not opened.
+func (d *draft) probedPorts(check cloud.Part) []string {
+	ports := []string{check.Fields[FieldPorts]}
+	existing, exists := d.have[check.Key]
+	if exists && hasPorts(d.have[FirewallOf(check.Key)], "tcp", existing.Fields[FieldPorts]) {
+		ports = append(ports, existing.Fields[FieldPorts])
+	}
+	return ports
 }
 
 // wantDenyFirewall keeps the network's other firewalls from opening more of the address.

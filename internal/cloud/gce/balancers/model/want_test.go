@@ -188,6 +188,27 @@ func TestWhichEditsWiden(t *testing.T) {
 	}
 }
 
+func TestACheckKeepsItsPortOpenUntilItHasMoved(t *testing.T) {
+	for name, c := range map[string]struct {
+		asked                 int32
+		probed, allowed, want string
+	}{
+		"before the firewall's write": {32000, "31000", "tcp:31000", "tcp:31000,tcp:32000"},
+		"before the check's write":    {32000, "31000", "tcp:31000,tcp:32000", "tcp:31000,tcp:32000"},
+		"after the check's write":     {32000, "32000", "tcp:31000,tcp:32000", "tcp:32000"},
+		"two ports in one range":      {31001, "31000", "tcp:31000-31001", "tcp:31000-31001"},
+		"a port that is closed":       {31000, "22", "tcp:31000", "tcp:31000"},
+	} {
+		w := newWorld(internal, local)
+		w.serve()
+		w.service.HealthPort = c.asked
+		w.change(edited(KindCheck, n, FieldPorts, c.probed), edited(KindFirewall, n+"-hc", FieldAllowed, c.allowed))
+		if got := index(w.want().Parts)[Key(KindFirewall, n+"-hc")].Fields[FieldAllowed]; got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestWhatOnlyTheCloudShows(t *testing.T) {
 	const ip = "192.0.2.1"
 	reserved := edited(KindAddress, "users", FieldAddress, ip, FieldScheme, External, FieldTier, Premium)
